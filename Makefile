@@ -1,0 +1,32 @@
+PYTHON ?= python3
+BIN := .venv/bin
+BUILD_INPUTS := pyproject.toml setup.py $(shell find nde_inspect -name '*.pyx' -o -name '*.pxd' -o -name '*.h')
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+
+.PHONY: demo test lint bench
+
+demo: .venv/built
+	$(BIN)/nde-inspect demo
+
+test: .venv/built .venv/extra-test
+	$(BIN)/pytest -n auto
+
+lint: .venv/built .venv/extra-test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/cython-lint $(filter %.pyx %.pxd,$(BUILD_INPUTS))
+
+bench: .venv/built .venv/extra-bench
+	$(BIN)/python -m benchmarks
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/built: $(BUILD_INPUTS) | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+.venv/extra-%: pyproject.toml | .venv/built
+	$(BIN)/python -m pip install --quiet --editable '.[$*]'
+	touch $@

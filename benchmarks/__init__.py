@@ -1,0 +1,1 @@
+"""Speed, memory and accuracy benchmarks. Run them with python -m benchmarks."""

@@ -1,0 +1,1 @@
+"""Serial devices: the Grbl stage, detectors, the raster and the handshake."""

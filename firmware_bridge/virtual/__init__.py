@@ -1,0 +1,1 @@
+"""The same rig on ptys, and the scan generator."""

@@ -1,0 +1,33 @@
+"""Track delamination growth in composite fatigue tests."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from nde_inspect.clustering import cluster, segment
+    from nde_inspect.config import Config, load_config
+    from nde_inspect.pipeline import measure
+    from nde_inspect.results import Measurement, NdeError
+    from nde_inspect.sources.files import read_scan
+
+__version__ = "0.1.0"
+__all__ = ["Config", "Measurement", "NdeError", "cluster", "load_config", "measure", "read_scan", "segment"]
+
+# Imported on first use, so that a command pays only for the libraries it needs.
+_HOMES = {
+    "Config": "config",
+    "load_config": "config",
+    "Measurement": "results",
+    "NdeError": "results",
+    "cluster": "clustering",
+    "segment": "clustering",
+    "measure": "pipeline",
+    "read_scan": "sources.files",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -1,0 +1,57 @@
+"""The `nde-inspect` command. Each command imports what it needs when it runs, so that start-up stays short."""
+
+import logging
+import sys
+from typing import Annotated
+
+import typer
+
+from nde_inspect import __version__
+from nde_inspect.cli import clustering, measuring, reporting, rig, steering
+from nde_inspect.results import NdeError
+
+EXAMPLES = """\b
+Examples:
+  nde-inspect demo
+  nde-inspect measure scan.tif --config coupon.yaml
+  nde-inspect replay scans/ --out runs/coupon-7 --config coupon.yaml
+  nde-inspect run coupon.yaml
+
+Exit status: 0 done, 1 a scan was rejected, 2 wrong call or settings.
+"""
+
+app = typer.Typer(
+    epilog=EXAMPLES,
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for group in (measuring, rig, reporting, steering, clustering):
+    app.add_typer(group.app)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"nde-inspect {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Track delamination growth in composite fatigue tests."""
+
+
+def main() -> None:
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("nde_inspect").setLevel(logging.INFO)
+    try:
+        app(prog_name="nde-inspect")
+    except (NdeError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,5 @@
+"""Commands for the clustering methods on their own."""
+
+import typer
+
+app = typer.Typer()

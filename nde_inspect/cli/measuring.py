@@ -1,0 +1,5 @@
+"""Commands that measure files."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""Commands that show a run."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""Commands that set up, run and ask the daemon."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""Commands that put a run right."""
+
+import typer
+
+app = typer.Typer()

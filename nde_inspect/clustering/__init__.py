@@ -1,0 +1,1 @@
+"""VMOGA and its relatives: arrays in, clusters out."""

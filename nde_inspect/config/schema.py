@@ -1,0 +1,29 @@
+"""The whole settings file."""
+
+from pydantic import Field
+
+from nde_inspect.config.measuring import Calibration, Manual, Segmentation, Specimen
+from nde_inspect.config.reading import Files
+from nde_inspect.config.rig import Source
+from nde_inspect.config.values import Location, Section
+from nde_inspect.config.watching import Alarms, Growth
+
+# A change to one of these changes results, so a run takes it only through `amend`.
+MEASURING_SECTIONS = ("specimen", "calibration", "segmentation", "manual", "files")
+
+
+class Config(Section):
+    specimen: Specimen = Field(default_factory=Specimen)
+    calibration: Calibration = Field(default_factory=Calibration)
+    segmentation: Segmentation = Field(default_factory=Segmentation)
+    manual: Manual = Field(default_factory=Manual)
+    files: Files = Field(default_factory=Files)
+    source: Source = Field(default_factory=Source)
+    alarms: Alarms = Field(default_factory=Alarms)
+    growth: Growth = Field(default_factory=Growth)
+    output: Location | None = None
+
+
+def standard_coupon() -> Config:
+    """What `measure` assumes when it is given no settings at all."""
+    return Config(specimen=Specimen(pzt_gap_mm=100, width_mm=25, insert_end_mm=0))

@@ -1,0 +1,1 @@
+"""From clusters to a damage mask, and its overlay."""

@@ -1,0 +1,1 @@
+"""Growth rates, the forecast and alarms."""

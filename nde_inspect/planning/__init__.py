@@ -1,0 +1,1 @@
+"""When to scan, and which points."""

@@ -1,0 +1,104 @@
+"""The result and error types that every part shares."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+Status = Literal["ok", "suspect", "rejected"]
+Point = tuple[float, float]
+Polyline = tuple[Point, ...]
+
+# What `measure --json` prints and the CSV shows, in order.
+RESULT_KEYS = (
+    "status",
+    "reason",
+    "area_cm2",
+    "uncertainty_cm2",
+    "length_mm",
+    "mm_per_px_x",
+    "mm_per_px_y",
+    "clusters",
+    "manual",
+)
+
+
+class NdeError(Exception):
+    """A fault whose message is meant for the user: it names the cause and what to do."""
+
+
+class SettingsError(NdeError):
+    """The settings, or a command's arguments, are wrong."""
+
+
+class ScanError(NdeError):
+    """A file cannot be read as a scan."""
+
+
+class NotAScanError(ScanError):
+    """A file is something else altogether, such as notes. Folders skip it by name."""
+
+
+class RunError(NdeError):
+    """A run folder cannot be opened or used as asked."""
+
+
+@dataclass(frozen=True, eq=False)
+class Scan:
+    """Detector readings, rows × columns, in any unit and numeric type. NaN marks a point that was not read."""
+
+    pixels: NDArray[Any]
+    step_mm: tuple[float, float] | None = None  # between columns and between rows, where the source knows
+
+
+@dataclass(frozen=True)
+class Landmarks:
+    """What was found, as (column, row) in the scan's pixels, (0, 0) being the first pixel's centre.
+
+    What was not found is empty.
+    """
+
+    shape: tuple[int, int] = (0, 0)  # the scan's rows and columns
+    pzts: tuple[Polyline, ...] = ()  # closed outlines, the cracked end's first
+    edges: tuple[Polyline, ...] = ()  # the coupon's long edges, two points each
+    gauge: Polyline = ()  # corners: the cracked end at edges 0 and 1, then the far end at edges 1 and 0
+    insert: Polyline = ()  # the assumed end of the insert, from edge 0 to edge 1
+    front: Polyline = ()  # from edge 0 to edge 1
+    outlines: tuple[Polyline, ...] = ()  # closed; the damage is what an odd number of them enclose
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """One scan's result. A rejected one has a reason and no numbers."""
+
+    status: Status
+    reason: str = ""
+    area_cm2: float | None = None
+    uncertainty_cm2: float | None = None  # half-width of the 95 % interval
+    length_mm: float | None = None
+    mm_per_px_x: float | None = None  # along the coupon
+    mm_per_px_y: float | None = None  # across it
+    clusters: int | None = None
+    manual: bool = False  # the operator's help went into it
+    past_gauge: bool = False  # the front has reached the far PZT, so the area is a lower bound
+    front_mm: Polyline = field(default=(), repr=False)  # (across from edge 0, length beyond the insert)
+    landmarks: Landmarks = field(default=Landmarks(), repr=False)
+
+    @cached_property
+    def mask(self) -> NDArray[np.bool_] | None:
+        """The damage, in the scan's shape; None if rejected. Drawn on first use, as a photograph's is large."""
+        if self.status == "rejected":
+            return None
+        import cv2
+        import numpy as np
+
+        mask = np.zeros(self.landmarks.shape, np.uint8)
+        outlines = [np.rint(np.array(line) * 16).astype(np.int32) for line in self.landmarks.outlines]
+        if outlines:
+            cv2.fillPoly(mask, outlines, 1, shift=4)
+        return mask.view(np.bool_)

@@ -1,0 +1,1 @@
+"""Scan files, watched folders and cycle counts."""
