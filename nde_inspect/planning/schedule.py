@@ -1,0 +1,36 @@
+"""When to scan, in load cycles."""
+
+import math
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """The union of up to three rules. With none of them, no scan is ever due."""
+
+    every_cycles: int | None = None
+    per_decade: int | None = None
+    log_from_cycle: int = 1000  # where the logarithmic rule starts
+    at_cycles: tuple[int, ...] = ()
+
+    def __bool__(self) -> bool:
+        return bool(self.every_cycles or self.per_decade or self.at_cycles)
+
+    def next_after(self, cycle: int) -> int | None:
+        """The first scheduled cycle beyond `cycle`, or None when the schedule is used up."""
+        due = [listed for listed in self.at_cycles if listed > cycle]
+        if self.every_cycles:
+            due.append((cycle // self.every_cycles + 1) * self.every_cycles)
+        if self.per_decade:
+            due.append(_next_logarithmic(cycle, self.log_from_cycle, self.per_decade))
+        return min(due, default=None)
+
+
+def _next_logarithmic(cycle: int, first: int, per_decade: int) -> int:
+    # Steps are rounded to three figures, so that they can be typed into the frame's method.
+    step = math.floor(per_decade * (math.log10(max(cycle, first) / first) - 0.01))
+    while True:
+        due = first if step <= 0 else round(float(f"{first * 10 ** (step / per_decade):.3g}"))
+        if due > cycle and due >= first:
+            return due
+        step += 1
