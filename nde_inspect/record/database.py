@@ -1,0 +1,105 @@
+"""The SQLite connection: its format version, transactions and errors."""
+
+import json
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from nde_inspect.results import RunError
+
+FORMAT = 1
+BUSY_TIMEOUT_S = 20  # others hold the log for a fraction of a second; an SD card can stall for several
+
+sqlite3.register_adapter(dict, json.dumps)
+
+
+class RecordError(RunError):
+    """The log could not be read or written, as when the disk is full. Nothing was half done."""
+
+
+def now_utc() -> str:
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def plain_text(text: str) -> str:
+    """`text` without the stray bytes that a name or an argument in another encoding carries."""
+    return text.encode(errors="replace").decode()
+
+
+def empty_log() -> bytes:
+    """The bytes of a log with its tables and no rows."""
+    connection = sqlite3.connect(":memory:")
+    connection.executescript(Path(__file__).with_name("schema.sql").read_text(encoding="utf-8"))
+    connection.execute(f"PRAGMA user_version = {FORMAT}")
+    image = connection.serialize()
+    connection.close()
+    return image
+
+
+class Database:
+    """One connection, for one thread at a time.
+
+    It keeps SQLite's rollback journal rather than WAL: that works on network shares and read-only
+    media, and reading leaves the folder untouched.
+    """
+
+    def __init__(self, path: Path, *, write: bool) -> None:
+        self._path = path
+        with self._explained():
+            # A reader also asks for "rw", so that it can roll back what a killed writer left.
+            self._connection = sqlite3.connect(
+                f"{path.as_uri()}?mode=rw",
+                uri=True,
+                timeout=BUSY_TIMEOUT_S,
+                isolation_level=None,
+                check_same_thread=False,
+            )
+        self._writes = write
+        self.query("PRAGMA synchronous = EXTRA" if write else "PRAGMA query_only = ON")
+        self.query("PRAGMA foreign_keys = ON")
+        if (found := self.value("PRAGMA user_version")) != FORMAT:
+            self.close()
+            cause = "was written by a later nde-inspect; upgrade" if found > FORMAT else "is not a run's log"
+            raise RunError(f"{path}: has format {found}, not {FORMAT}. It {cause}.")
+
+    def query(self, sql: str, *values: object) -> list[Any]:
+        values = tuple(plain_text(value) if isinstance(value, str) else value for value in values)
+        with self._explained():
+            return self._connection.execute(sql, values).fetchall()
+
+    def value(self, sql: str, *values: object) -> Any:
+        """The first column of the first row, or None."""
+        rows = self.query(sql, *values)
+        return rows[0][0] if rows else None
+
+    def insert(self, table: str, *, replace: bool = False, **columns: object) -> int:
+        verb, marks = "REPLACE" if replace else "INSERT", ", ".join("?" * len(columns))
+        self.query(f"{verb} INTO {table} ({', '.join(columns)}) VALUES ({marks})", *columns.values())
+        return int(self.value("SELECT last_insert_rowid()"))
+
+    @contextmanager
+    def transaction(self, *, reading: bool = False) -> Iterator[None]:
+        """All or nothing, on one state of the log. One inside another joins the outer one."""
+        if self._connection.in_transaction:
+            yield
+            return
+        self.query("BEGIN IMMEDIATE" if self._writes and not reading else "BEGIN")
+        try:
+            yield
+            self.query("COMMIT")
+        finally:
+            with self._explained():
+                self._connection.rollback()  # nothing to undo once committed
+
+    def close(self) -> None:
+        self._connection.close()
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, OverflowError) as error:
+            raise RecordError(f"{self._path}: {error}.") from error

@@ -1,0 +1,126 @@
+"""What the record holds."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from nde_inspect.results import Measurement, Status
+
+Json = dict[str, Any]
+CorrectionKind = Literal["amend", "manual", "cycle", "exclude", "include"]
+
+
+@dataclass(frozen=True)
+class Raw:
+    """A file's bytes, safe in the run folder."""
+
+    name: str
+    path: str  # inside the run folder; empty if the file could not be opened
+    sha256: str
+
+
+@dataclass(frozen=True)
+class Taken:
+    """How a scan came to be."""
+
+    cycle: int | None
+    time_utc: str = ""  # empty: now
+    complete: bool = True  # False: the scan was voided, and is rejected unmeasured with `doubt` as the reason
+    doubt: str = ""  # makes the result suspect
+    cycle_doubt: str = ""  # makes it suspect until the cycle is corrected
+    load_n: float | None = None  # peak load at this cycle
+    opening_mm: float | None = None  # peak opening
+    details: Json = field(default_factory=dict)  # step_mm, the plan, the counts at both ends…
+
+
+@dataclass(frozen=True)
+class StoredScan:
+    id: int
+    raw: Raw
+    taken: Taken  # as first recorded; rows show the corrected cycle
+    manual: Json  # the operator's help for this scan
+
+
+@dataclass(frozen=True)
+class Healthy:
+    """The scan that patches are measured against."""
+
+    raw: Raw
+    automatic: bool  # chosen as the lowest-cycle scan, not named in the settings
+
+
+@dataclass(frozen=True)
+class Result:
+    """A measurement with its pictures, and what made it."""
+
+    measurement: Measurement
+    overlay: str
+    preview: str  # the overlay without its marks
+    seed: int
+    healthy_sha256: str
+    versions: Json
+
+
+@dataclass(frozen=True)
+class Settings:
+    id: int
+    time_utc: str
+    reason: str
+    in_force: Json
+    given: Json  # what `run` or `replay` was last started with; `amend` leaves it
+
+
+@dataclass(frozen=True)
+class Correction:
+    time_utc: str
+    kind: CorrectionKind
+    scan_id: int | None  # None for `amend`
+    value: Json  # amend: {key: [old, new]}; manual: all the scan's help; cycle: {"from": …, "to": …}
+    reason: str
+
+
+@dataclass(frozen=True)
+class Event:
+    id: int
+    time_utc: str
+    kind: str
+    message: str
+    details: Json
+
+
+@dataclass(slots=True)  # not frozen: the series checks fill it in, and a run has many thousands
+class Row:
+    """A scan as users see it: its latest result, with corrections and the series checks applied."""
+
+    scan: int
+    cycle: int | None
+    time_utc: str
+    file: str
+    sha256: str
+    load_n: float | None
+    opening_mm: float | None
+    status: Status
+    reason: str
+    area_cm2: float | None
+    uncertainty_cm2: float | None
+    length_mm: float | None
+    mm_per_px_x: float | None
+    mm_per_px_y: float | None
+    clusters: int | None
+    manual: bool
+    past_gauge: bool
+    overlay: str
+    preview: str
+    excluded: bool = False
+    excluded_why: str = ""
+    growth_cm2: float | None = None
+    baseline_cycle: int | None = None
+
+    @property
+    def good(self) -> bool:
+        """Whether rates and forecasts may use it. A good row has a cycle and all its numbers."""
+        return self.status == "ok" and not self.excluded
+
+    def doubt(self, reason: str) -> None:
+        """Add a reason to doubt the number, if there is one."""
+        if reason and self.status != "rejected":
+            self.status, self.reason = "suspect", f"{self.reason} {reason}".strip()

@@ -1,0 +1,230 @@
+"""A run folder: what is added to it, and what is read from it."""
+
+import json
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any, Self
+
+from nde_inspect.record.database import Database, empty_log, now_utc
+from nde_inspect.record.durable import write_atomically
+from nde_inspect.record.entries import (
+    Correction,
+    CorrectionKind,
+    Event,
+    Healthy,
+    Json,
+    Raw,
+    Result,
+    Row,
+    Settings,
+    StoredScan,
+    Taken,
+)
+from nde_inspect.record.live import Live
+from nde_inspect.record.raw import OVERLAYS, PREVIEWS, SCANS
+from nde_inspect.record.table import area_table
+from nde_inspect.record.view import latest_rows
+from nde_inspect.results import RESULT_KEYS, Landmarks, Measurement, RunError
+
+LOG, TABLE, REPORT = "log.sqlite", "area_vs_cycle.csv", "report.html"
+_NUMBERS = (*RESULT_KEYS, "past_gauge")
+
+
+def is_run(folder: Path) -> bool:
+    return (folder / LOG).is_file()
+
+
+def make_run(folder: Path) -> None:
+    """Give `folder`, which the caller has locked, an empty log unless it has one."""
+    if is_run(folder):
+        return
+    for name in (SCANS, OVERLAYS, PREVIEWS, TABLE, REPORT):
+        if (folder / name).exists():
+            raise RunError(f"{folder}: already holds {name}, but no {LOG}. Choose an empty or new folder.")
+    write_atomically(folder / LOG, empty_log())
+
+
+class Run:
+    """An open run. Each `add_…` is durable when it returns, or with the `transaction()` around it."""
+
+    def __init__(self, folder: Path | str, *, write: bool = False) -> None:
+        self.folder = Path(folder).absolute()
+        if not is_run(self.folder):
+            raise RunError(f"{folder}: is not a run folder, as it has no {LOG}. Check the path.")
+        self._db = Database(self.folder / LOG, write=write)
+        self.transaction = self._db.transaction
+        self.live = Live(self._db, self.folder)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._db.close()
+
+    def add_settings(self, in_force: Json, given: Json, reason: str) -> None:
+        self._db.insert("settings", time_utc=now_utc(), reason=reason, in_force=in_force, given=given)
+
+    def add_scan(self, raw: Raw, taken: Taken) -> StoredScan:
+        """Commit a stored file as a scan. The same name and bytes a second time give the first entry."""
+        with self.transaction():
+            if self.finished:
+                raise RunError(
+                    f"{self.folder}: the run is finished and takes no more scans. Start a new one."
+                )
+            scan_id = self.find_scan(raw) or self._db.insert(
+                "scans", **asdict(raw), **asdict(replace(taken, time_utc=taken.time_utc or now_utc()))
+            )
+            return self.scan(scan_id)
+
+    def add_result(self, scan_id: int, result: Result, why: str) -> None:
+        measurement = result.measurement
+        with self.transaction():
+            result_id = self._db.insert(
+                "results",
+                scan_id=scan_id,
+                settings_id=self._db.value("SELECT max(id) FROM settings"),
+                time_utc=now_utc(),
+                why=why,
+                **{key: getattr(measurement, key) for key in _NUMBERS},
+                **{key: value for key, value in vars(result).items() if key != "measurement"},
+            )
+            front_mm, landmarks = json.dumps(measurement.front_mm), json.dumps(vars(measurement.landmarks))
+            self._db.insert("shapes", result_id=result_id, front_mm=front_mm, landmarks=landmarks)
+
+    def add_correction(
+        self, kind: CorrectionKind, scan_id: int | None, value: Json, reason: str, time_utc: str = ""
+    ) -> None:
+        self._db.insert(
+            "corrections", **vars(Correction(time_utc or now_utc(), kind, scan_id, value, reason))
+        )
+
+    def add_event(self, kind: str, message: str, details: Json | None = None, time_utc: str = "") -> None:
+        """Kinds `pause`, `resume` and `finish` also set `paused` and `finished`."""
+        self._db.insert(
+            "events", time_utc=time_utc or now_utc(), kind=kind, message=message, details=details or {}
+        )
+
+    def pin_healthy(self, healthy: Healthy | None) -> None:
+        healthy = healthy or Healthy(Raw("", "", ""), automatic=False)
+        self._db.insert("healthy", **asdict(healthy.raw), automatic=healthy.automatic)
+
+    def write_table(self) -> None:
+        """Replace the CSV. The log is held meanwhile, so an older view never lands on a newer one."""
+        with self.transaction():
+            write_atomically(self.folder / TABLE, area_table(self.rows()))
+
+    @property
+    def finished(self) -> bool:
+        return bool(self._db.value("SELECT 1 FROM events WHERE kind = 'finish'"))
+
+    @property
+    def paused(self) -> bool:
+        last = "SELECT kind = 'pause' FROM events WHERE kind IN ('pause', 'resume') ORDER BY id DESC LIMIT 1"
+        return bool(self._db.value(last))
+
+    def version(self) -> tuple[int, ...]:
+        """Changes whenever settings, results, corrections or events do. Cheap enough to poll."""
+        tables = ("settings", "results", "corrections", "events")
+        return tuple(self._db.value(f"SELECT max(id) FROM {table}") or 0 for table in tables)
+
+    def stamp(self) -> tuple[int, int]:
+        """Changes whenever a result that was computed earlier may no longer be the right one to add."""
+        asked = self._db.value("SELECT max(id) FROM corrections WHERE kind IN ('amend', 'manual')")
+        return asked or 0, self._db.value("SELECT max(id) FROM healthy") or 0
+
+    def settings_history(self) -> list[Settings]:
+        return [
+            Settings(id_, time_utc, reason, json.loads(in_force), json.loads(given))
+            for id_, time_utc, reason, in_force, given in self._db.query("SELECT * FROM settings ORDER BY id")
+        ]
+
+    def settings(self) -> Json:
+        """The settings in force."""
+        if not (history := self.settings_history()):
+            raise RunError(f"{self.folder}: the run has not started yet. Start it with run or replay.")
+        return history[-1].in_force
+
+    def healthy(self) -> Healthy | None:
+        for _, name, path, sha256, automatic in self._db.query(
+            "SELECT * FROM healthy ORDER BY id DESC LIMIT 1"
+        ):
+            if path:
+                return Healthy(Raw(name, path, sha256), bool(automatic))
+        return None
+
+    def find_scan(self, raw: Raw) -> int | None:
+        found: int | None = self._db.value(
+            "SELECT id FROM scans WHERE sha256 = ? AND name = ?", raw.sha256, raw.name
+        )
+        return found
+
+    def scan(self, scan_id: int) -> StoredScan:
+        return self._scans("WHERE id = ?", scan_id)[0]
+
+    def scans(self, *, after: int = 0) -> list[StoredScan]:
+        """The scans with an id above `after`, as they were taken."""
+        return self._scans("WHERE id > ?", after)
+
+    def unmeasured(self) -> list[StoredScan]:
+        return self._scans("WHERE id NOT IN (SELECT scan_id FROM results)")
+
+    def is_measured(self, scan_id: int) -> bool:
+        return bool(self._db.value("SELECT 1 FROM results WHERE scan_id = ?", scan_id))
+
+    def rows(self) -> list[Row]:
+        """Every measured scan as users see it, in cycle order."""
+        with self.transaction(reading=True):
+            return latest_rows(self._db, self.corrections(), self.healthy())
+
+    def measurement(self, scan_id: int) -> Measurement | None:
+        """A scan's latest result as `measure()` gave it, with its front and landmarks."""
+        for *numbers, front_mm, landmarks in self._db.query(
+            f"SELECT {', '.join(_NUMBERS)}, front_mm, landmarks FROM results JOIN shapes ON result_id = id "
+            "WHERE scan_id = ? ORDER BY id DESC LIMIT 1",
+            scan_id,
+        ):
+            values = dict(zip(_NUMBERS, numbers, strict=True))
+            values |= {flag: bool(values[flag]) for flag in ("manual", "past_gauge")}
+            marks = Landmarks(**{key: _tuples(value) for key, value in json.loads(landmarks).items()})
+            return Measurement(**values, front_mm=_tuples(json.loads(front_mm)), landmarks=marks)
+        return None
+
+    def versions(self) -> list[Json]:
+        """Each set of software versions that made a result."""
+        return [json.loads(text) for (text,) in self._db.query("SELECT DISTINCT versions FROM results")]
+
+    def corrections(self) -> list[Correction]:
+        return [
+            Correction(time_utc, kind, scan_id, json.loads(value), reason)
+            for _, time_utc, kind, scan_id, value, reason in self._db.query(
+                "SELECT * FROM corrections ORDER BY id"
+            )
+        ]
+
+    def events(self, *kinds: str, last: int = -1) -> list[Event]:
+        """Oldest first: all, or the `last` few, of the given kinds or of any."""
+        where = f"WHERE kind IN ({', '.join('?' * len(kinds))})" if kinds else ""
+        rows = self._db.query(f"SELECT * FROM events {where} ORDER BY id DESC LIMIT ?", *kinds, last)
+        return [
+            Event(id_, at, kind, message, json.loads(text)) for id_, at, kind, message, text in rows[::-1]
+        ]
+
+    def _scans(self, where: str, *values: object) -> list[StoredScan]:
+        helped = "SELECT scan_id, value FROM corrections WHERE kind = 'manual' ORDER BY id"
+        manual, scans = dict(self._db.query(helped)), []
+        for id_, at, name, path, sha256, cycle, complete, *rest in self._db.query(
+            f"SELECT * FROM scans {where} ORDER BY id", *values
+        ):
+            doubt, cycle_doubt, load_n, opening_mm, details = rest
+            taken = Taken(
+                cycle, at, bool(complete), doubt, cycle_doubt, load_n, opening_mm, json.loads(details)
+            )
+            scans.append(StoredScan(id_, Raw(name, path, sha256), taken, json.loads(manual.get(id_, "{}"))))
+        return scans
+
+
+def _tuples(value: Any) -> Any:
+    return tuple(map(_tuples, value)) if isinstance(value, list) else value

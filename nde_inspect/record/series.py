@@ -1,0 +1,76 @@
+"""Checks that need more than one scan. They flag a result and never change its number."""
+
+import math
+
+from nde_inspect.record.entries import Healthy, Row
+
+# Calibration repeats to about 0.3 % along the gauge. Across, the coupon is only some tens of steps wide.
+DRIFT_ALONG, DRIFT_ACROSS = 0.015, 0.04
+
+
+def check_series(rows: list[Row], healthy: Healthy | None) -> None:
+    """Flag `rows`, which are in cycle order, and fill in their growth."""
+    measured = [row for row in rows if row.status != "rejected" and not row.excluded]
+    _check_copies(measured)
+    if healthy and healthy.automatic:
+        _check_healthy(rows, measured, healthy)
+    first = previous = None
+    for row in measured:
+        if first and previous:
+            row.doubt(_drift(row, first))
+            row.doubt(_step(row, previous))
+        if row.good:
+            first, previous = first or row, row
+    if first and first.area_cm2 is not None:
+        for row in rows:
+            if row.area_cm2 is not None:
+                row.growth_cm2, row.baseline_cycle = row.area_cm2 - first.area_cm2, first.cycle
+
+
+def _check_copies(rows: list[Row]) -> None:
+    """No detector gives the same noise twice, so equal bytes at two cycles are one scan saved again."""
+    originals: dict[str, Row] = {}
+    for row in rows:
+        original = originals.setdefault(row.sha256, row)
+        if original.cycle != row.cycle:
+            row.doubt(f"The file is a copy of {original.file}, not a new scan. Check the scanner's export.")
+
+
+def _check_healthy(rows: list[Row], measured: list[Row], healthy: Healthy) -> None:
+    if measured and measured[0].sha256 != healthy.raw.sha256:
+        pinned = [row for row in measured if row.sha256 == healthy.raw.sha256]
+        if not pinned or pinned[0].cycle != measured[0].cycle:
+            for row in rows:
+                row.doubt(
+                    f"Measured against {healthy.raw.name}, but the earliest scan is now {measured[0].file}. "
+                    "Run amend to measure against that one, or set specimen.healthy_scan."
+                )
+
+
+def _drift(row: Row, first: Row) -> str:
+    for axis, now, then, allowed in (
+        ("along", row.mm_per_px_x, first.mm_per_px_x, DRIFT_ALONG),
+        ("across", row.mm_per_px_y, first.mm_per_px_y, DRIFT_ACROSS),
+    ):
+        if now and then and abs(now / then - 1) > allowed:
+            return (
+                f"The scale {axis} the coupon has drifted {now / then - 1:+.1%} from the first good scan "
+                f"({first.file}). Check that the coupon was closed and flat, and the step unchanged."
+            )
+    return ""
+
+
+def _step(row: Row, previous: Row) -> str:
+    if row.area_cm2 is None or previous.area_cm2 is None or row.cycle is None:
+        return ""
+    change = row.area_cm2 - previous.area_cm2
+    if abs(change) <= math.hypot(row.uncertainty_cm2 or 0, previous.uncertainty_cm2 or 0):
+        return ""
+    advice = "Compare the overlays, then correct or exclude the wrong one."
+    if row.cycle == previous.cycle:
+        return f"The area differs by {change:+.2f} cm² from {previous.file}, at the same cycle. {advice}"
+    if change < 0:
+        return (
+            f"The area shrank by {-change:.2f} cm² since {previous.file}, more than its uncertainty. {advice}"
+        )
+    return ""
