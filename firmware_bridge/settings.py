@@ -1,0 +1,101 @@
+"""The rig's settings, as plain values."""
+
+import math
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+from firmware_bridge.errors import SetupError
+
+DetectorKind = Literal["pm101", "pm103", "34401a", "custom", "firmata"]
+Span = tuple[float, float]
+
+MAX_POINTS = 4_000_000  # more than a day of scanning at 40 points a second
+
+
+@dataclass(frozen=True)
+class StageSettings:
+    port: str
+    baud: int = 115200
+    feed_mm_s: float | None = None  # None: the controller's maximum rate
+    settle_s: float = 0.01  # rest at each point before it is read
+    laser_warm_up_s: float = 0.0
+    timeout_s: float = 5.0  # for a reply, beyond the time that the motion needs
+    homing_timeout_s: float = 180.0
+    park_mm: tuple[float, float] | None = None  # None: where homing ends
+    travel_x_mm: Span | None = None  # None: from the controller's settings
+    travel_y_mm: Span | None = None
+
+
+@dataclass(frozen=True)
+class DetectorSettings:
+    """None takes the preset's value."""
+
+    port: str
+    kind: DetectorKind = "pm101"
+    baud: int | None = None
+    framing: str | None = None  # data bits, parity and stop bits, as in 8N1
+    init: tuple[str, ...] = ()  # sent after the preset's own lines; they must have no reply
+    query: str | None = None
+    identify: str | None = None  # a query whose reply is no number; "" if there is none
+    send_end: str = "\n"
+    reply_end: str = "\n"
+    channel: int = 0  # Firmata's analogue input
+    samples: int = 1  # averaged at each point
+    timeout_s: float = 2.0
+    latency_s: float = 0.0  # how far a reading lags the light, as through a filter
+
+    def __post_init__(self) -> None:
+        if self.kind == "custom" and not self.query:
+            raise SetupError("A custom detector needs detector.query, the line that asks for one reading.")
+        if self.framing is not None and not re.fullmatch("[78][NEO][12]", self.framing.upper()):
+            raise SetupError(f"detector.framing is {self.framing!r}. Write it like 8N1 or 7E2.")
+        if not (self.send_end and self.reply_end):
+            raise SetupError("detector.send_end and detector.reply_end cannot be empty.")
+        if not "".join(
+            [*self.init, self.query or "", self.identify or "", self.send_end, self.reply_end]
+        ).isascii():
+            raise SetupError("The detector's commands and line ends must be plain ASCII.")
+        if not 0 <= self.channel <= 15:
+            raise SetupError(f"detector.channel is {self.channel}. Firmata's channels are 0 to 15.")
+        if self.samples < 1:
+            raise SetupError("detector.samples must be at least 1.")
+
+
+@dataclass(frozen=True)
+class Window:
+    """The grid of points, in machine coordinates. Column 0 is at the lowest X, row 0 at the lowest Y."""
+
+    x_mm: Span
+    y_mm: Span
+    step_mm: tuple[float, float] = (0.5, 0.5)  # between columns and between rows
+
+    def __post_init__(self) -> None:
+        for name, (low, high), step in zip("xy", (self.x_mm, self.y_mm), self.step_mm, strict=True):
+            if not (step > 0 and step <= high - low < math.inf):
+                raise SetupError(
+                    f"window.{name}_mm is {low:g} to {high:g} in steps of {step:g}. "
+                    "Give the lower end first, and the higher at least one step beyond it."
+                )
+        if math.prod(self.shape) > MAX_POINTS:
+            raise SetupError(f"The window has over {MAX_POINTS:,} points. Use a larger window.step_mm.")
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Rows and columns."""
+        columns, rows = (
+            int(min((high - low) / step, MAX_POINTS) + 1e-6) + 1
+            for (low, high), step in zip((self.x_mm, self.y_mm), self.step_mm, strict=True)
+        )
+        return rows, columns
+
+    def position(self, row: float, column: float) -> tuple[float, float]:
+        return self.x_mm[0] + column * self.step_mm[0], self.y_mm[0] + row * self.step_mm[1]
+
+
+@dataclass(frozen=True)
+class ScannerSettings:
+    stage: StageSettings
+    detector: DetectorSettings
+    window: Window
+    mode: Literal["step", "sweep"] = "step"
