@@ -1,0 +1,105 @@
+"""The alarm rules: which conditions hold now. Recording and delivering them is the daemon's job."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from itertools import takewhile
+from typing import Any
+
+from nde_inspect.growth.rates import present_rate
+from nde_inspect.growth.series import Observed, area_series
+
+AREA_LIMIT = "area"
+
+
+@dataclass(frozen=True)
+class Limits:
+    """The thresholds. None switches a rule off."""
+
+    area_cm2: float | None = None
+    rate_cm2_per_kcycle: float | None = None
+    rejected_in_a_row: int | None = None
+    no_scan_hours: float | None = None
+    min_free_mb: float | None = None
+
+    @classmethod
+    def from_settings(cls, alarms: Mapping[str, Any]) -> "Limits":
+        return cls(**{field.name: alarms.get(field.name) for field in fields(cls)})
+
+
+@dataclass(frozen=True)
+class Condition:
+    """`key` stays the same for as long as the condition lasts; `value` and `limit` are in the setting's unit."""
+
+    key: str
+    message: str
+    value: float | None
+    limit: float | None
+
+
+def scan_conditions(scans: Sequence[Observed], limits: Limits) -> list[Condition]:
+    """What the scans, in the order taken, give cause for. Excluded scans do not count."""
+    scans = [scan for scan in scans if not scan.excluded]
+    found = (
+        area_condition(scans, limits.area_cm2),
+        _rate_condition(scans, limits.rate_cm2_per_kcycle),
+        _rejected_condition(scans, limits.rejected_in_a_row),
+    )
+    return [condition for condition in found if condition]
+
+
+def rig_conditions(limits: Limits, *, silent_s: float | None, free_bytes: int | None) -> list[Condition]:
+    """What the time since the last scan and the free space give cause for. None is unknown, or not due."""
+    found = []
+    if limits.no_scan_hours and silent_s is not None and (hours := silent_s / 3600) >= limits.no_scan_hours:
+        message = f"No scan for {hours:.3g} h. Check that the frame is cycling and the scanner is working."
+        found.append(Condition("no_scan", message, hours, limits.no_scan_hours))
+    if limits.min_free_mb and free_bytes is not None and (free_mb := free_bytes / 1e6) < limits.min_free_mb:
+        message = f"Only {free_mb:,.0f} MB is free on the run's disk. Make room before it fills."
+        found.append(Condition("disk", message, free_mb, limits.min_free_mb))
+    return found
+
+
+def scan_at_limit(scans: Sequence[Observed], limit_cm2: float | None) -> Observed | None:
+    """The first scan whose area is at the limit, or whose front has left the gauge.
+
+    Damage does not heal, so an ok scan counts for good. A suspect one counts until an ok scan follows it.
+    """
+    last_ok = max(
+        (i for i, scan in enumerate(scans) if scan.status == "ok" and not scan.excluded), default=-1
+    )
+    for index, scan in enumerate(scans):
+        over = limit_cm2 is not None and scan.area_cm2 is not None and scan.area_cm2 >= limit_cm2
+        if (over or scan.past_gauge) and not scan.excluded and (scan.status == "ok" or index > last_ok):
+            return scan
+    return None
+
+
+def area_condition(scans: Sequence[Observed], limit_cm2: float | None) -> Condition | None:
+    scan = scan_at_limit(scans, limit_cm2)
+    if scan is None:
+        return None
+    when = "" if scan.cycle is None else f" at cycle {scan.cycle:,}"
+    if scan.past_gauge:
+        message = f"The front has left the gauge{when}, so further growth cannot be measured."
+    else:
+        message = f"The area is {scan.area_cm2:.2f} cm²{when}; the limit is {limit_cm2:g} cm²."
+        if scan.status != "ok":
+            message += f" That scan is suspect: {scan.reason}"
+    return Condition(AREA_LIMIT, message, scan.area_cm2, limit_cm2)
+
+
+def _rate_condition(scans: Sequence[Observed], limit: float | None) -> Condition | None:
+    now = present_rate(area_series(scans)) if limit else None
+    if limit is None or now is None or not now.resolved or (rate := now.rate * 1000) < limit:
+        return None
+    message = f"The area grows by {rate:.3g} cm² per 1,000 cycles; the limit is {limit:g}."
+    return Condition("rate", message, rate, limit)
+
+
+def _rejected_condition(scans: Sequence[Observed], limit: int | None) -> Condition | None:
+    count = sum(1 for _ in takewhile(lambda scan: scan.status == "rejected", reversed(scans)))
+    if limit is None or count < limit:
+        return None
+    return Condition(
+        "rejected", f"Scans rejected in a row: {count}. The last: {scans[-1].reason}", count, limit
+    )
