@@ -4,7 +4,7 @@ from pydantic import Field
 
 from nde_inspect.config.measuring import Calibration, Manual, Segmentation, Specimen
 from nde_inspect.config.reading import Files
-from nde_inspect.config.rig import Source
+from nde_inspect.config.rig import Cycles, Handshake, Notify, Scanner, Schedule, Source
 from nde_inspect.config.values import Location, Section
 from nde_inspect.config.watching import Alarms, Growth
 
@@ -19,6 +19,11 @@ class Config(Section):
     manual: Manual = Field(default_factory=Manual)
     files: Files = Field(default_factory=Files)
     source: Source = Field(default_factory=Source)
+    scanner: Scanner | None = None
+    schedule: Schedule = Field(default_factory=Schedule)
+    cycles: Cycles = Field(default_factory=Cycles)
+    handshake: Handshake = Field(default_factory=Handshake)
+    notify: Notify = Field(default_factory=Notify)
     alarms: Alarms = Field(default_factory=Alarms)
     growth: Growth = Field(default_factory=Growth)
     output: Location | None = None
