@@ -1,10 +1,8 @@
 """The settings for the daemon and its devices."""
 
-import shlex
-from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from firmware_bridge import settings as devices
 from firmware_bridge.errors import SetupError
@@ -20,19 +18,9 @@ def _both_axes(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value, value]
 
 
-def _command(value: Any, info: ValidationInfo) -> Any:
-    """Words as a shell would split them. A program such as ./notify.sh starts at the settings file's folder."""
-    words = shlex.split(value) if isinstance(value, str) else value
-    if isinstance(words, list | tuple) and words and isinstance(words[0], str) and "/" in words[0]:
-        folder = (info.context or {}).get("folder") or Path.cwd()
-        return [str(Path(folder, Path(words[0]).expanduser()).absolute()), *words[1:]]
-    return words
-
-
 AtLeastOne = Annotated[Count, Field(ge=1)]
 Seconds = Annotated[Number, Field(ge=0)]
 Pair = tuple[Number, Number]
-Command = Annotated[tuple[str, ...], BeforeValidator(_command)]
 
 
 class Source(Section):
@@ -132,11 +120,3 @@ class Handshake(Section):
     first_hold_cycle: Count | None = None
     pulse_s: Annotated[Positive, Field(le=10)] = 0.5
     release_after_s: Seconds | None = None  # once the retries have run out; None keeps holding
-    hold_at_limit: bool = False
-
-
-class Notify(Section):
-    command: Command = ()
-    heartbeat_command: Command = ()
-    heartbeat_every_s: Positive = 300
-    timeout_s: Positive = 30

@@ -4,7 +4,7 @@ from pydantic import Field
 
 from nde_inspect.config.measuring import Calibration, Manual, Segmentation, Specimen
 from nde_inspect.config.reading import Files
-from nde_inspect.config.rig import Cycles, Handshake, Notify, Scanner, Schedule, Source
+from nde_inspect.config.rig import Cycles, Handshake, Scanner, Schedule, Source
 from nde_inspect.config.values import Location, Section
 from nde_inspect.config.watching import Alarms, Growth
 
@@ -23,7 +23,6 @@ class Config(Section):
     schedule: Schedule = Field(default_factory=Schedule)
     cycles: Cycles = Field(default_factory=Cycles)
     handshake: Handshake = Field(default_factory=Handshake)
-    notify: Notify = Field(default_factory=Notify)
     alarms: Alarms = Field(default_factory=Alarms)
     growth: Growth = Field(default_factory=Growth)
     output: Location | None = None
