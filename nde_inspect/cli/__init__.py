@@ -1,6 +1,8 @@
-"""The `nde-inspect` command. Each command imports what it needs when it runs, so that start-up stays short."""
+"""The `nde-inspect` command. Each command imports what it needs when it runs, to keep start-up short."""
 
+import io
 import logging
+import os
 import sys
 from typing import Annotated
 
@@ -48,6 +50,10 @@ def _options(
 
 
 def main() -> None:
+    # The matrices here are tiny, and cores go to whole scans; starting BLAS's threads only costs time.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a file's name may not fit the terminal
     logging.basicConfig(format="%(message)s")
     logging.getLogger("nde_inspect").setLevel(logging.INFO)
     try:

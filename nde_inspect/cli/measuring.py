@@ -1,5 +1,101 @@
 """Commands that measure files."""
 
+import json
+import sys
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
+from nde_inspect.cli.output import number, print_run, progress
+from nde_inspect.results import RESULT_KEYS, Measurement
+
 app = typer.Typer()
+
+ConfigOption = Annotated[Path | None, typer.Option("--config", metavar="FILE", help="The settings file.")]
+
+
+@app.command()
+def measure(
+    scans: Annotated[list[str], typer.Argument(metavar="SCAN...", help="Scan files.")],
+    config_path: ConfigOption = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")] = False,
+    overlays: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write a picture of each result.")
+    ] = None,
+) -> None:
+    """Measure scan files, and store nothing.
+
+    \b
+    Example:
+      nde-inspect measure scans/*.tif --config coupon.yaml --overlays pictures
+    """
+    from nde_inspect.batch import FileMeasurer, named_healthy_scan
+    from nde_inspect.config import load_config, standard_coupon
+    from nde_inspect.parallel import map_on_cores
+
+    if config_path:
+        config = load_config(config_path)
+        config.require_geometry()
+    else:
+        config = standard_coupon()
+        print(
+            "No --config, so assuming the standard coupon: PZTs 100 mm apart, 25 mm wide, "
+            "the insert ending at the PZT.",
+            file=sys.stderr,
+        )
+    paths = [Path(scan) for scan in scans]
+    jobs = list(zip(paths, _overlay_paths(paths, overlays), strict=True))
+    results = map_on_cores(FileMeasurer(config, named_healthy_scan(config)), jobs)
+    rejected = False
+    for result, scan in zip(results, scans, strict=True):
+        values = {"file": scan} | {key: getattr(result, key) for key in RESULT_KEYS}
+        print(json.dumps(values) if as_json else f"{scan}: {_in_words(result)}", flush=True)
+        rejected |= result.status == "rejected"
+    raise typer.Exit(int(rejected))
+
+
+@app.command()
+def replay(
+    source: Annotated[Path, typer.Argument(metavar="SOURCE", help="A folder of scans, or an earlier run.")],
+    out: Annotated[Path, typer.Option(metavar="RUN", help="The run folder to make, or to resume.")],
+    config_path: ConfigOption = None,
+) -> None:
+    """Measure a series of scans into a run, with its table and report.
+
+    \b
+    Examples:
+      nde-inspect replay scans --out runs/coupon-7 --config coupon.yaml
+      nde-inspect replay runs/coupon-7 --out runs/coupon-7-again
+    """
+    from nde_inspect import replay as replaying
+    from nde_inspect.config import load_config
+
+    replaying.replay(source, out, load_config(config_path) if config_path else None, progress)
+    raise typer.Exit(print_run(out))
+
+
+def _overlay_paths(scans: list[Path], folder: Path | None) -> list[Path | None]:
+    """A name for each picture that no other picture has, and none of the scans."""
+    if folder is None:
+        return [None] * len(scans)
+    folder.mkdir(parents=True, exist_ok=True)
+    used = {scan.name.casefold() for scan in scans}
+    paths: list[Path | None] = []
+    for scan in scans:
+        name, repeat = f"{scan.stem}.overlay.png", 1
+        while name.casefold() in used:
+            repeat += 1
+            name = f"{scan.stem}.overlay-{repeat}.png"
+        used.add(name.casefold())
+        paths.append(folder / name)
+    return paths
+
+
+def _in_words(result: Measurement) -> str:
+    words = [f"{result.status}{' (manual)' * result.manual}"]
+    if result.area_cm2 is not None:
+        words.append(f"{result.area_cm2:.2f} ± {number(result.uncertainty_cm2, '.2f')} cm²")
+    if result.length_mm is not None:
+        words.append(f"mean length {result.length_mm:.1f} mm")
+    return f"{', '.join(words)}. {result.reason}".rstrip()

@@ -1,6 +1,6 @@
 """The run folder: raw scans, the SQLite log and the CSV view of it."""
 
-from nde_inspect.record.database import RecordError, now_utc
+from nde_inspect.record.database import RecordError, format_utc, now_utc
 from nde_inspect.record.durable import write_atomically
 from nde_inspect.record.entries import (
     Correction,
@@ -38,6 +38,7 @@ __all__ = [
     "area_table",
     "csv_bytes",
     "describe_raw",
+    "format_utc",
     "is_locked",
     "is_run",
     "locked",

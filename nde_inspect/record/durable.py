@@ -6,7 +6,7 @@ from pathlib import Path
 
 
 def write_atomically(path: Path, data: bytes, *, sync: bool = True) -> None:
-    """Replace `path` with `data`. Without `sync`, a power cut may lose it: use that for what can be remade."""
+    """Replace `path` with `data`. Leave out `sync` for what can be remade after a power cut."""
     if not path.parent.is_dir():
         path.parent.mkdir(exist_ok=True)
         _sync_folder(path.parent.parent)

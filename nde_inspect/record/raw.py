@@ -6,9 +6,9 @@ from pathlib import Path
 from nde_inspect.record.database import plain_text
 from nde_inspect.record.durable import write_atomically
 from nde_inspect.record.entries import Raw
-from nde_inspect.results import RunError
+from nde_inspect.results import ScanError
 
-SCANS, OVERLAYS, PREVIEWS = "scans", "overlays", "previews"
+SCANS, HEALTHY, OVERLAYS, PREVIEWS = "scans", "healthy", "overlays", "previews"
 
 
 def describe_raw(name: str, data: bytes) -> Raw:
@@ -27,12 +27,12 @@ def store_raw(folder: Path, name: str, data: bytes, *, under: str = SCANS) -> Ra
 
 
 def read_raw(folder: Path, raw: Raw) -> bytes:
-    """The bytes that were stored, checked against their hash."""
+    """The bytes that were stored, checked against their hash. Raises ScanError."""
     path = folder / raw.path
     try:
         data = path.read_bytes()
     except OSError as error:
-        raise RunError(f"{path}: {error.strerror}. Restore the raw scan from a backup.") from error
+        raise ScanError(f"{path}: {error.strerror}. Restore the raw scan from a backup.") from error
     if hashlib.sha256(data).hexdigest() != raw.sha256:
-        raise RunError(f"{path}: has changed since it was stored. Restore the raw scan from a backup.")
+        raise ScanError(f"{path}: has changed since it was stored. Restore the raw scan from a backup.")
     return data

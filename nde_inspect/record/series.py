@@ -6,6 +6,7 @@ from nde_inspect.record.entries import Healthy, Row
 
 # Calibration repeats to about 0.3 % along the gauge. Across, the coupon is only some tens of steps wide.
 DRIFT_ALONG, DRIFT_ACROSS = 0.015, 0.04
+COMPARE = "Compare the overlays, then correct or exclude the wrong one."
 
 
 def check_series(rows: list[Row], healthy: Healthy | None) -> None:
@@ -14,13 +15,15 @@ def check_series(rows: list[Row], healthy: Healthy | None) -> None:
     _check_copies(measured)
     if healthy and healthy.automatic:
         _check_healthy(rows, measured, healthy)
-    first = previous = None
+    first = previous = peak = None
     for row in measured:
-        if first and previous:
+        if first and previous and peak:
             row.doubt(_drift(row, first))
-            row.doubt(_step(row, previous))
+            row.doubt(_disagreement(row, previous) or _shrinkage(row, peak))
         if row.good:
             first, previous = first or row, row
+            # Against the surest large area rather than the last, so that small losses add up.
+            peak = max(row, peak or row, key=lambda good: (good.area_cm2 or 0) - (good.uncertainty_cm2 or 0))
     if first and first.area_cm2 is not None:
         for row in rows:
             if row.area_cm2 is not None:
@@ -60,17 +63,19 @@ def _drift(row: Row, first: Row) -> str:
     return ""
 
 
-def _step(row: Row, previous: Row) -> str:
-    if row.area_cm2 is None or previous.area_cm2 is None or row.cycle is None:
-        return ""
-    change = row.area_cm2 - previous.area_cm2
-    if abs(change) <= math.hypot(row.uncertainty_cm2 or 0, previous.uncertainty_cm2 or 0):
-        return ""
-    advice = "Compare the overlays, then correct or exclude the wrong one."
-    if row.cycle == previous.cycle:
-        return f"The area differs by {change:+.2f} cm² from {previous.file}, at the same cycle. {advice}"
-    if change < 0:
-        return (
-            f"The area shrank by {-change:.2f} cm² since {previous.file}, more than its uncertainty. {advice}"
-        )
+def _disagreement(row: Row, previous: Row) -> str:
+    if row.cycle == previous.cycle and (change := _resolved_change(row, previous)):
+        return f"The area differs by {change:+.2f} cm² from {previous.file}, at the same cycle. {COMPARE}"
     return ""
+
+
+def _shrinkage(row: Row, peak: Row) -> str:
+    if row.cycle is not None and (change := _resolved_change(row, peak)) < 0:
+        return f"The area shrank by {-change:.2f} cm² since {peak.file}, more than its uncertainty. {COMPARE}"
+    return ""
+
+
+def _resolved_change(row: Row, earlier: Row) -> float:
+    """The change in area, or zero if the two scans' uncertainties together cover it."""
+    change = (row.area_cm2 or 0) - (earlier.area_cm2 or 0)
+    return change if abs(change) > math.hypot(row.uncertainty_cm2 or 0, earlier.uncertainty_cm2 or 0) else 0

@@ -1,0 +1,68 @@
+"""Measuring files one after another, so that a bad one does not stop the rest."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+
+from nde_inspect.config import Config
+from nde_inspect.delamination.overlay import draw_overlay
+from nde_inspect.pipeline import measure
+from nde_inspect.results import Measurement, NdeError, Scan, ScanError, SettingsError
+from nde_inspect.sources.files import read_scan
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class FileMeasurer:
+    """Measures files outside any run."""
+
+    config: Config
+    healthy: Scan | None
+
+    def __call__(self, paths: tuple[Path, Path | None]) -> Measurement:
+        """Measure the first path's scan, and write its overlay to the second if there is one."""
+        path, overlay = paths
+        try:
+            scan = read_scan(path, **self.config.files.reader_options())
+        except ScanError as error:
+            scan, measurement = None, Measurement("rejected", str(error))
+        else:
+            measurement = measure_or_reject(scan, self.config, self.healthy)
+        if overlay:
+            overlay.write_bytes(picture_bytes(scan, measurement, path.name, overlay.suffix))
+        return measurement
+
+
+def named_healthy_scan(config: Config) -> Scan | None:
+    """What patches are measured against when there is no run to take the first scan from."""
+    if config.specimen.damage != "patches":
+        return None
+    if (path := config.specimen.healthy_scan) is None:
+        raise SettingsError(
+            "specimen.healthy_scan: patches are measured against a healthy scan. Name one, "
+            "or use replay, which takes the earliest scan."
+        )
+    try:
+        return read_scan(path, **config.files.reader_options())
+    except ScanError as error:
+        raise SettingsError(f"specimen.healthy_scan: {path}: {error}") from error
+
+
+def measure_or_reject(scan: Scan, config: Config, healthy: Scan | None) -> Measurement:
+    try:
+        return measure(scan, config, healthy=healthy)
+    except NdeError:
+        raise
+    except Exception as error:  # one odd scan must not stop the others, nor a daemon at every restart
+        log.exception("Measuring failed.")
+        return Measurement("rejected", f"Measuring failed ({error!r}). Please report it, with this scan.")
+
+
+def picture_bytes(
+    scan: Scan | None, measurement: Measurement, title: str, suffix: str, *, marks: bool = True
+) -> bytes:
+    picture = draw_overlay(scan.pixels if scan else None, measurement, title=title, marks=marks)
+    return cv2.imencode(suffix, picture)[1].tobytes()

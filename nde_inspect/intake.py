@@ -1,0 +1,66 @@
+"""Taking one scan into a run: stored first, then measured."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from typing import Any
+
+from nde_inspect.recipe import Recipe
+from nde_inspect.record import Run, StoredScan, Taken, describe_raw, read_raw, store_raw
+from nde_inspect.record.view import cycle_order
+from nde_inspect.results import Measurement, ScanError
+from nde_inspect.runs import run_config
+
+FIRST_RESULT = "First result."
+Progress = Callable[
+    [Iterable[Any], int, str], Iterable[Any]
+]  # passes items on, given their count and a label
+
+
+def take_file(
+    run: Run, name: str, data: bytes, cycle: int | None, cycle_doubt: str = "", time_utc: str = ""
+) -> StoredScan | None:
+    """Store a user's file as a scan, or return None if the run has it. Raises NotAScanError for notes."""
+    if run.find_scan(describe_raw(name, data)):
+        return None
+    recipe_of(run).decode_if_whole(name, data)
+    return run.add_scan(store_raw(run.folder, name, data), Taken(cycle, time_utc, cycle_doubt=cycle_doubt))
+
+
+def measure_stored(run: Run, scan: StoredScan) -> Measurement:
+    """Give a stored scan its first result, starting again if the run is amended meanwhile."""
+    while (measurement := run.measurement(scan.id)) is None:
+        if recipe_of(run).lacks_healthy:
+            pin_healthy(run, earliest_first(run, run.unmeasured()))
+        with run.transaction(reading=True):
+            stamp, recipe, scan = run.stamp(), recipe_of(run), run.scan(scan.id)
+        result = recipe.result(scan)
+        with run.transaction():
+            if run.stamp() == stamp and not run.is_measured(scan.id):
+                run.add_result(scan.id, result, FIRST_RESULT)
+    return measurement
+
+
+def recipe_of(run: Run) -> Recipe:
+    return Recipe(run.folder, run_config(run), run.healthy())
+
+
+def pin_healthy(run: Run, scans: Iterable[tuple[str, bytes]]) -> None:
+    """Pin the healthy scan of a run that lacks one, if the settings name it or one of `scans` can serve."""
+    stamp = run.stamp()
+    if healthy := recipe_of(run).with_healthy(scans).healthy:
+        with run.transaction():
+            if run.stamp() == stamp:
+                run.pin_healthy(healthy)
+
+
+def earliest_first(run: Run, scans: list[StoredScan]) -> Iterator[tuple[str, bytes]]:
+    """The names and bytes of those `scans` that are whole and not excluded, by their corrected cycles."""
+    rows = {row.scan: row for row in run.rows()}
+
+    def order(scan: StoredScan) -> tuple[bool, int, int]:
+        return cycle_order(rows[scan.id].cycle if scan.id in rows else scan.taken.cycle, scan.id)
+
+    for scan in sorted(scans, key=order):
+        if scan.raw.path and scan.taken.complete and not (scan.id in rows and rows[scan.id].excluded):
+            with suppress(ScanError):
+                yield scan.raw.name, read_raw(run.folder, scan.raw)

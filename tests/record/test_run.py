@@ -1,0 +1,212 @@
+import csv
+import io
+import os
+import sqlite3
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from nde_inspect.record import (
+    TABLE,
+    Healthy,
+    Result,
+    Run,
+    Taken,
+    csv_bytes,
+    is_locked,
+    locked,
+    make_run,
+    read_raw,
+    store_raw,
+    write_atomically,
+)
+from nde_inspect.results import Landmarks, Measurement, RunError, ScanError
+
+
+@pytest.fixture
+def run(tmp_path):
+    make_run(tmp_path)
+    with Run(tmp_path, write=True) as opened:
+        opened.add_settings({}, {}, "start")
+        yield opened
+
+
+def measured(area, **changes):
+    return replace(Measurement("ok", "", area, 0.05, area * 4, 0.5, 0.5, 3), **changes)
+
+
+def add(run, cycle, measurement, data=None, **taken):
+    data = data or f"{cycle} {measurement}".encode()
+    scan = run.add_scan(store_raw(run.folder, f"{cycle}.png", data), Taken(cycle, **taken))
+    run.add_result(scan.id, Result(measurement, "", "", 0, "", {}), "first")
+    return scan
+
+
+def statuses(run):
+    return [row.status for row in run.rows()]
+
+
+def test_rows_come_in_cycle_order_with_growth_since_the_first_good_scan(run):
+    add(run, None, measured(9))
+    add(run, 30, measured(4))
+    add(run, 0, Measurement("rejected", "dark"))
+    add(run, 10, measured(1))
+    rows = run.rows()
+    assert [(row.cycle, row.growth_cm2) for row in rows] == [(0, None), (10, 0), (30, 3), (None, 8)]
+    assert rows[2].baseline_cycle == 10
+    assert statuses(run) == ["rejected", "ok", "ok", "suspect"]
+
+
+def test_a_shrinking_area_is_flagged_and_never_forced_up(run):
+    for cycle, area in enumerate([3.0, 2.96, 2.5, 3.1]):
+        add(run, cycle, measured(area))
+    assert statuses(run) == ["ok", "ok", "suspect", "ok"]
+    assert run.rows()[2].area_cm2 == 2.5
+    assert "shrank" in run.rows()[2].reason
+
+
+def test_a_slow_slide_adds_up_to_a_flag(run):
+    for cycle in range(6):
+        add(run, cycle, measured(3 - 0.03 * cycle))
+    assert statuses(run)[-1] == "suspect"
+
+
+def test_excluding_a_spike_clears_the_scans_after_it(run):
+    spike = [add(run, cycle, measured(area)) for cycle, area in enumerate([1, 9, 2])][1]
+    assert statuses(run) == ["ok", "ok", "suspect"]
+    run.add_correction("exclude", spike.id, {}, "lid open")
+    assert [row.good for row in run.rows()] == [True, False, True]
+    run.add_correction("include", spike.id, {}, "no")
+    assert [row.good for row in run.rows()] == [True, True, False]
+
+
+@pytest.mark.parametrize("change", [{"mm_per_px_x": 0.515}, {"mm_per_px_y": 0.46}])
+def test_a_scale_that_drifts_from_the_first_scan_is_flagged(run, change):
+    add(run, 0, measured(1))
+    add(run, 1, measured(2, mm_per_px_x=0.502))
+    add(run, 2, measured(3, **change))
+    assert statuses(run) == ["ok", "ok", "suspect"]
+
+
+def test_two_scans_of_one_cycle_must_agree(run):
+    for area in (2, 2.02, 3):
+        add(run, 5, measured(area))
+    assert statuses(run) == ["ok", "ok", "suspect"]
+
+
+def test_the_same_bytes_at_another_cycle_are_no_new_scan(run):
+    add(run, 0, measured(1), b"same")
+    add(run, 1, measured(1), b"same")
+    assert statuses(run) == ["ok", "suspect"]
+
+
+def test_a_scan_earlier_than_the_healthy_one_puts_all_in_doubt(run):
+    run.pin_healthy(Healthy(add(run, 10, measured(0)).raw, automatic=True))
+    assert statuses(run) == ["ok"]
+    add(run, 0, measured(0))
+    assert statuses(run) == ["suspect", "suspect"]
+
+
+def test_a_corrected_cycle_lifts_only_the_doubt_about_the_cycle(run):
+    stale = add(run, 1, measured(1), cycle_doubt="stale")
+    moving = add(run, 2, measured(2), doubt="cycling")
+    for scan in (stale, moving):
+        run.add_correction("cycle", scan.id, {"to": scan.id * 100}, "log book")
+    assert [(row.cycle, row.status, row.manual) for row in run.rows()] == [
+        (100, "ok", True),
+        (200, "suspect", True),
+    ]
+
+
+def test_a_measurement_comes_back_as_it_went_in(run):
+    marks = Landmarks((4, 5), pzts=(((1.0, 2.0), (3.0, 4.0)),))
+    measurement = measured(1 / 3, front_mm=((0.0, 1.5),), landmarks=marks, manual=True)
+    assert run.measurement(add(run, 0, measurement).id) == measurement
+
+
+def test_a_scan_is_taken_once_and_a_namesake_does_not_replace_it(run):
+    first, again, other = (
+        run.add_scan(store_raw(run.folder, "a.png", data), Taken(0)) for data in (b"1", b"1", b"2")
+    )
+    assert first.id == again.id != other.id
+    assert [read_raw(run.folder, scan.raw) for scan in run.unmeasured()] == [b"1", b"2"]
+    (run.folder / first.raw.path).write_bytes(b"rot")
+    with pytest.raises(ScanError, match="has changed"):
+        read_raw(run.folder, first.raw)
+
+
+def test_a_finished_run_takes_no_scan(run):
+    run.add_event("finish", "done")
+    with pytest.raises(RunError, match="finished"):
+        add(run, 0, measured(1))
+
+
+def test_a_failed_transaction_leaves_nothing(run):
+    with pytest.raises(ZeroDivisionError), run.transaction():
+        add(run, 0, measured(1))
+        raise ZeroDivisionError
+    assert run.scans() == []
+
+
+def test_letters_wait_until_answered(run):
+    first, second = (run.live.requests.post("scan", {"cycle": n}) for n in (1, 2))
+    run.live.requests.answer(first, "taken")
+    assert [letter.id for letter in run.live.requests.waiting()] == [second]
+    assert run.live.alarms.waiting() == []
+
+
+def test_the_lock_holds_against_other_processes_even_after_it_is_asked_about(run):
+    take = f"import pathlib, nde_inspect.record as r\nwith r.locked(pathlib.Path({str(run.folder)!r})): pass"
+    with locked(run.folder):
+        assert is_locked(run.folder)
+        assert (
+            "already running"
+            in subprocess.run([sys.executable, "-c", take], capture_output=True, text=True).stderr
+        )
+    assert not is_locked(run.folder)
+
+
+def test_a_later_format_and_a_foreign_file_are_refused(run):
+    connection = sqlite3.connect(run.folder / "log.sqlite")
+    connection.execute("PRAGMA user_version = 99")
+    connection.close()
+    with pytest.raises(RunError, match="later"):
+        Run(run.folder)
+    (run.folder / "log.sqlite").write_bytes(b"not a database" * 20)
+    with pytest.raises(RunError, match="not a database"):
+        Run(run.folder)
+
+
+@pytest.mark.parametrize("step", ["fsync", "replace"])
+def test_a_failed_write_leaves_the_old_file_and_no_litter(tmp_path, monkeypatch, step):
+    def full(*_):
+        raise OSError(28, "No space left on device")
+
+    write_atomically(tmp_path / "a", b"old")
+    monkeypatch.setattr(os, step, full)
+    with pytest.raises(OSError, match="No space"):
+        write_atomically(tmp_path / "a", b"new")
+    assert [(path.name, path.read_bytes()) for path in tmp_path.iterdir()] == [("a", b"old")]
+
+
+def test_the_table_has_a_mark_for_excel_and_numbers_stay_numbers(run):
+    add(run, 0, measured(2.0, reason="=1+1 cm²"))
+    add(run, 1, measured(1.99))
+    run.write_table()
+    data = (run.folder / TABLE).read_bytes()
+    assert data.startswith(b"\xef\xbb\xbf")
+    first, second = csv.DictReader(io.StringIO(data.decode()))
+    assert (first["cycle"], first["reason"], second["growth_cm2"]) == ("0", "'=1+1 cm²", "-0.01")
+
+
+@given(st.text('=+-@ \t\r\n;,"a', max_size=6), st.sampled_from(",;\t"))
+def test_no_text_starts_a_formula(text, separator):
+    written = csv_bytes(["a", "b"], [[1, text]]).decode("utf-8-sig")
+    cells = [
+        cell for line in csv.reader(io.StringIO(written, newline=""), delimiter=separator) for cell in line
+    ]
+    assert not [cell for cell in cells if cell.lstrip().startswith(tuple("=+-@"))]
