@@ -1,22 +1,35 @@
 """The compiled extensions. Everything else is in pyproject.toml."""
 
+import os
+import sys
+import sysconfig
 from pathlib import Path
 
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 
-# Loops vectorise only at -O3. Fused multiply-adds would make a seed's result depend on the CPU.
-FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno"]
-DIRECTIVES = {"language_level": 3, "boundscheck": False, "wraparound": False, "cdivision": True}
+# Loops vectorise only at -O3, and those with a condition only if floats may not trap.
+# Fused multiply-adds would make a seed's result depend on the CPU.
+FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"]
+DIRECTIVES = {"language_level": 3, "cdivision": True, "auto_pickle": False}
+
+# Clang ships without OpenMP. Built without it, the search runs on one thread, to the same result.
+compiler = os.environ.get("CC") or sysconfig.get_config_var("CC") or ""
+OPENMP = ["-fopenmp"] if sys.platform == "linux" and "clang" not in compiler else []
+HEADERS = Path("nde_inspect/clustering")
 
 extensions = [
     Extension(
         ".".join(source.with_suffix("").parts),
         [str(source)],
-        include_dirs=[str(source.parent)],
-        extra_compile_args=FLAGS,
-        depends=["setup.py", *map(str, source.parent.glob("*.h"))],
+        include_dirs=[str(HEADERS)],
+        extra_compile_args=FLAGS + OPENMP,
+        extra_link_args=OPENMP,
+        depends=["setup.py", *map(str, HEADERS.glob("*.h"))],
     )
     for source in sorted(Path("nde_inspect").rglob("*.pyx"))
 ]
-setup(ext_modules=cythonize(extensions, compiler_directives=DIRECTIVES, build_dir="build"))
+setup(
+    ext_modules=cythonize(extensions, compiler_directives=DIRECTIVES, build_dir="build"),
+    options={"build_ext": {"parallel": os.cpu_count()}},
+)

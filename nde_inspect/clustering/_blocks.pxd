@@ -1,0 +1,90 @@
+"""Arithmetic on one block of points, stored as `dims` rows of BLOCK values.
+
+Every loop has a fixed length and no branch, so the compiler turns it into a few vector instructions.
+"""
+
+from libc.math cimport INFINITY
+
+from nde_inspect.clustering._native cimport BLOCK, LANES, Floats, Ints, lesser
+
+
+cdef inline void fill(Floats values, float value) noexcept nogil:
+    cdef Py_ssize_t j
+    for j in range(BLOCK):
+        values[j] = value
+
+
+cdef inline void square_distances(Floats block, Floats centre, Py_ssize_t dims, Floats out) noexcept nogil:
+    cdef Py_ssize_t dim, j
+    for j in range(BLOCK):
+        out[j] = (block[j] - centre[0]) * (block[j] - centre[0])
+    for dim in range(1, dims):
+        for j in range(BLOCK):
+            out[j] += (block[dim * BLOCK + j] - centre[dim]) * (block[dim * BLOCK + j] - centre[dim])
+
+
+cdef inline float closeness(float square) noexcept nogil:
+    """D⁻², kept finite for a point that lies on a centre. The data span about 1."""
+    return <float>1 / (square + <float>1e-15)
+
+
+cdef inline void keep_nearer(Floats squares, int cluster, Floats least, Ints labels) noexcept nogil:
+    cdef Py_ssize_t j
+    for j in range(BLOCK):
+        labels[j] = cluster if squares[j] < least[j] else labels[j]
+        least[j] = lesser(squares[j], least[j])
+
+
+cdef inline void assign(
+    float* block, float* centres, Py_ssize_t count, Py_ssize_t dims, Ints labels
+) noexcept nogil:
+    """Label each point with its nearest centre, or -1 if it is NaN."""
+    cdef float[BLOCK] squares, least
+    cdef Py_ssize_t k, j
+    for j in range(BLOCK):
+        least[j] = INFINITY
+        labels[j] = -1
+    for k in range(count):
+        square_distances(block, centres + k * dims, dims, squares)
+        keep_nearer(squares, <int>k, least, labels)
+
+
+cdef inline void add_products(Floats a, Floats b, Floats lanes) noexcept nogil:
+    cdef Py_ssize_t lane, step
+    cdef float total
+    for lane in range(LANES):
+        total = lanes[lane]
+        for step in range(BLOCK // LANES):
+            total += a[step * LANES + lane] * b[step * LANES + lane]
+        lanes[lane] = total
+
+
+cdef inline void add_values(Floats values, Floats lanes) noexcept nogil:
+    cdef Py_ssize_t lane, step
+    cdef float total
+    for lane in range(LANES):
+        total = lanes[lane]
+        for step in range(BLOCK // LANES):
+            total += values[step * LANES + lane]
+        lanes[lane] = total
+
+
+cdef inline void add_pairs(Floats values, Py_ssize_t count, Floats out) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(count):
+        out[i] = values[2 * i] + values[2 * i + 1]
+
+
+cdef inline void drain(Floats lanes, Py_ssize_t rows, Floats sums) noexcept nogil:
+    """Sum each row of LANES values and zero it. Works on 16 rows at a time, which both arrays allow for."""
+    cdef float[128] halves
+    cdef float[64] quarters
+    cdef float[32] eighths
+    cdef Py_ssize_t group, j
+    for group in range((rows + 15) // 16):
+        add_pairs(lanes + group * 256, 128, halves)
+        add_pairs(halves, 64, quarters)
+        add_pairs(quarters, 32, eighths)
+        add_pairs(eighths, 16, sums + group * 16)
+        for j in range(256):
+            lanes[group * 256 + j] = 0

@@ -1,0 +1,204 @@
+"""Scoring a generation's children."""
+
+cimport cython
+from cython.parallel cimport prange, threadid
+from libc.math cimport fabsf, isfinite, sqrtf
+from libc.string cimport memcpy, memset
+
+from nde_inspect.clustering._blocks cimport assign, square_distances
+from nde_inspect.clustering._cloud cimport Cloud, Points, pack
+from nde_inspect.clustering._native cimport BLOCK, LANES, MOST, address, cloned_void, reserve, round_up
+from nde_inspect.clustering._objectives cimport (
+    CONN, CS, INDEX_I, JM, OBJECTIVE_COUNT, SILHOUETTE, XB, Gaps, measure_gaps, score_centres, score_pairs,
+)
+from nde_inspect.clustering._passes cimport (
+    Scratch, Tally, recentre, sort_line, tally_crisp, tally_fuzzy, tally_line,
+)
+from nde_inspect.clustering._pieces cimport most_pieces
+from nde_inspect.clustering._population cimport Population, genes
+
+import numpy as np
+
+from nde_inspect.clustering._pieces import tabulate_pieces
+from nde_inspect.clustering.options import OBJECTIVES
+
+
+cdef inline int connectedness(
+    Problem* problem, Py_ssize_t dims, float* centres, Py_ssize_t count, Scratch* scratch, Tally* tally
+) noexcept nogil:
+    cdef Py_ssize_t k, block, size = round_up(problem.height * problem.width, BLOCK)
+    cdef int most = 0
+    if dims == 1:
+        for k in range(count):
+            most = max(most, problem.pieces[tally.edges[k] * BLOCK + tally.edges[k + 1] - 1])
+        return most
+    for block in range(size // BLOCK):
+        assign(problem.picture + block * dims * BLOCK, centres, count, dims, scratch.pixels + block * BLOCK)
+    return most_pieces(scratch.pixels, problem.height, problem.width, count, scratch.pixels + size)
+
+
+cdef inline bint score(
+    Problem* problem, Py_ssize_t dims, float* centres, Py_ssize_t count, Update update, Scratch* scratch,
+    float* out,
+) noexcept nogil:
+    """Update and score one child. False if it has an empty cluster or a cost that is not finite."""
+    cdef Points* points = problem.points
+    cdef Tally tally
+    cdef Gaps gaps
+    cdef float[<int>OBJECTIVE_COUNT] costs
+    cdef Py_ssize_t k
+    cdef bint sound = True
+    memset(&tally, 0, sizeof(tally))
+    if update == FUZZY:
+        recentre(points, dims, centres, count, True, scratch)
+    elif update == CRISP:
+        recentre(points, dims, centres, count, False, scratch)
+    if dims == 1:
+        sort_line(centres, count)
+        tally_line(points, centres, count, &tally)
+        for k in range(count):
+            sound &= tally.edges[k] < tally.edges[k + 1]
+    if problem.crisp:
+        tally_crisp(points, dims, centres, count, scratch, &tally)
+        for k in range(count):
+            sound &= tally.mass[k] > 0
+    if not sound:
+        return False
+    if problem.fuzzy:
+        tally_fuzzy(points, dims, centres, count, scratch, &tally)
+    measure_gaps(centres, count, dims, &tally, scratch.columns, &gaps)
+    score_centres(points, dims, centres, count, &tally, &gaps, costs)
+    if problem.distances:
+        score_pairs(points, problem.distances, count, scratch, &tally, &gaps, costs)
+    if problem.height:
+        costs[<int>CONN] = connectedness(problem, dims, centres, count, scratch, &tally)
+    for k in range(problem.objectives):
+        out[k] = costs[problem.chosen[k]]
+        sound &= isfinite(out[k]) != 0
+    return sound
+
+
+cdef cloned_void score_child(
+    Problem* problem, float* centres, int* length, Update update, Scratch* scratch, float* costs
+) noexcept nogil:
+    # The literal 1 gives grey levels their own build of `score`, free of loops over dimensions.
+    if problem.points.dims == 1:
+        length[0] *= score(problem, 1, centres, length[0], update, scratch, costs)
+    else:
+        length[0] *= score(problem, problem.points.dims, centres, length[0], update, scratch, costs)
+
+
+cdef cloned_void iterate(
+    Points* points, float* centres, Py_ssize_t count, float tolerance, int* steps, Scratch* scratch
+) noexcept nogil:
+    """Fuzzy c-means, for at most steps[0] updates; leaves there how many it took."""
+    cdef Py_ssize_t i, size = count * points.dims
+    cdef int step
+    cdef bint moved
+    for step in range(steps[0]):
+        memcpy(scratch.columns, centres, size * sizeof(float))
+        recentre(points, points.dims, centres, count, True, scratch)
+        moved = False
+        for i in range(size):
+            moved |= fabsf(centres[i] - scratch.columns[i]) > tolerance
+        if not moved:
+            steps[0] = step + 1
+            return
+
+
+@cython.final
+cdef class Evaluator:
+    """Scores children on a cloud by the named objectives."""
+
+    def __init__(self, Cloud cloud not None, objectives, int threads=1):
+        cdef Problem* problem = &self.problem
+        cdef Points* points = &cloud.points
+        self.cloud, self.threads, self.memory = cloud, threads, []
+        chosen = [OBJECTIVES.index(name) for name in dict.fromkeys(objectives)]
+        problem.points, problem.objectives = points, len(chosen)
+        for column, objective in enumerate(chosen):
+            problem.chosen[column] = objective
+        pairwise = CS in chosen or SILHOUETTE in chosen
+        problem.fuzzy = JM in chosen or XB in chosen
+        problem.crisp = points.dims > 1 or pairwise or INDEX_I in chosen
+        if pairwise:
+            self._tabulate_distances()
+        if CONN in chosen:
+            self._prepare_picture()
+
+        cdef Py_ssize_t thread, rows = MOST * (points.dims + 3)
+        cdef Scratch* scratch
+        self.scratch = <Scratch*>reserve(self.memory, threads * sizeof(Scratch) // 4)
+        for thread in range(threads):
+            scratch = self.scratch + thread
+            scratch.pulls = <float*>reserve(self.memory, MOST * BLOCK)
+            scratch.lanes = <float*>reserve(self.memory, rows * LANES)
+            scratch.sums = <float*>reserve(self.memory, rows)
+            scratch.columns = <float*>reserve(self.memory, points.dims * MOST)
+            scratch.labels = <int*>reserve(self.memory, points.blocks * BLOCK)
+            scratch.members = <int*>reserve(self.memory, points.count)
+            scratch.pixels = <int*>reserve(self.memory, 2 * round_up(problem.height * problem.width, BLOCK))
+
+    def _tabulate_distances(self):
+        cdef Points* points = self.problem.points
+        cdef float* values = <float*>address(self.cloud.values, b"f")
+        cdef float* row = <float*>reserve(self.memory, points.blocks * points.count * BLOCK)
+        cdef Py_ssize_t block, i, j, dims = points.dims
+        self.problem.distances = row
+        for block in range(points.blocks):
+            for i in range(points.count):
+                square_distances(points.values + block * dims * BLOCK, values + i * dims, dims, row)
+                for j in range(BLOCK):
+                    row[j] = sqrtf(row[j])
+                row += BLOCK
+
+    def _prepare_picture(self):
+        picture = self.cloud.picture
+        self.problem.height, self.problem.width, dims = picture.shape
+        if dims > 1:
+            self.problem.picture = pack(self.memory, picture.reshape(-1, dims))
+            return
+        levels, grey = self.cloud.values[:, 0], picture[..., 0]
+        nearest = np.searchsorted((levels[:-1] + levels[1:]) / 2, grey)
+        table = tabulate_pieces(np.where(np.isnan(grey), -1, nearest))
+        self.memory.append(table)
+        self.problem.pieces = <int*>address(table, b"i")
+
+    cpdef int evaluate(self, Population population, Update update) noexcept nogil:
+        """Update and score every child, and drop the unsound. Children do not affect one another."""
+        cdef Py_ssize_t row
+        if self.threads == 1:
+            for row in range(population.size, 2 * population.size):
+                score_row(&self.problem, population, row, update, self.scratch)
+        else:
+            for row in prange(
+                population.size, 2 * population.size, num_threads=self.threads, schedule="dynamic"
+            ):
+                score_row(&self.problem, population, row, update, self.scratch + threadid())
+        population.evaluations += population.size
+        return 0
+
+    def converge(self, Population population not None, int most_steps, float tolerance):
+        """Run fuzzy c-means from every child until no coordinate moves by more than `tolerance`."""
+        cdef Py_ssize_t row
+        cdef int steps
+        with nogil:
+            for row in range(population.size, 2 * population.size):
+                steps = most_steps
+                iterate(
+                    self.problem.points, genes(population, row), population._lengths[row], tolerance, &steps,
+                    self.scratch,
+                )
+                population.evaluations += steps
+
+
+cdef inline void score_row(
+    Problem* problem, Population population, Py_ssize_t row, Update update, Scratch* scratch
+) noexcept nogil:
+    if population._lengths[row] >= 2:
+        score_child(
+            problem, genes(population, row), population._lengths + row, update, scratch,
+            population._costs + row * population.objectives,
+        )
+    else:
+        population._lengths[row] = 0

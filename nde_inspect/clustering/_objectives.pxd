@@ -1,0 +1,150 @@
+"""Every objective, once. Each is given as a cost: those that are best high are inverted."""
+
+from libc.math cimport INFINITY, log2f, powf, sqrtf
+
+from nde_inspect.clustering._blocks cimport fill
+from nde_inspect.clustering._cloud cimport Points
+from nde_inspect.clustering._native cimport BLOCK, LANES, MOST, greater, lesser
+from nde_inspect.clustering._passes cimport Scratch, Tally
+
+
+cdef enum Objective:  # in the order of options.OBJECTIVES
+    JM, XB, DEV, FSEP, SEP, ABGSS, H, DB, CONN, CS, SILHOUETTE, INDEX_I, K, OBJECTIVE_COUNT
+
+
+cdef struct Gaps:  # for each centre, over the other centres
+    float[MOST] pull  # Σ D⁻²
+    float[MOST] nearest  # max D⁻²
+    float[MOST] furthest  # max D²
+    float[MOST] total  # Σ D²
+    float[MOST] overlap  # max (S + S') / D²
+
+
+cdef inline void measure_gaps(
+    float* centres, Py_ssize_t count, Py_ssize_t dims, Tally* tally, float* columns, Gaps* gaps
+) noexcept nogil:
+    cdef float[MOST] scatter
+    cdef float[2 * LANES] squares, pull, nearest, furthest, total, overlap
+    cdef Py_ssize_t group, start, i, j, dim
+    cdef float step, inverse
+    for j in range(MOST):
+        scatter[j] = tally.deviation[j] / tally.mass[j]
+    for i in range(count):
+        for dim in range(dims):
+            columns[dim * MOST + i] = centres[i * dims + dim]
+    for group in range((count + 2 * LANES - 1) // (2 * LANES)):
+        start = group * 2 * LANES
+        for j in range(2 * LANES):
+            pull[j] = nearest[j] = furthest[j] = total[j] = overlap[j] = 0
+        for i in range(count):
+            for j in range(2 * LANES):
+                squares[j] = 0
+            for dim in range(dims):
+                for j in range(2 * LANES):
+                    step = columns[dim * MOST + start + j] - centres[i * dims + dim]
+                    squares[j] += step * step
+            for j in range(2 * LANES):
+                inverse = <float>1 / squares[j]
+                inverse = inverse if <int>j != <int>(i - start) else <float>0
+                pull[j] += inverse
+                nearest[j] = greater(inverse, nearest[j])
+                furthest[j] = greater(squares[j], furthest[j])
+                total[j] += squares[j]
+                overlap[j] = greater((scatter[i] + scatter[start + j]) * inverse, overlap[j])
+        for j in range(2 * LANES):
+            gaps.pull[start + j], gaps.nearest[start + j] = pull[j], nearest[j]
+            gaps.furthest[start + j], gaps.total[start + j] = furthest[j], total[j]
+            gaps.overlap[start + j] = overlap[j]
+
+
+cdef inline float homogeneity(float likeness, Py_ssize_t dims) noexcept nogil:
+    """One cluster's share of H."""
+    if not 0 < likeness < 1:
+        return 1
+    cdef float entropy = -likeness * log2f(likeness) - (1 - likeness) * log2f(1 - likeness)
+    return powf(1 - entropy * likeness, <float>1 / dims)
+
+
+cdef inline void score_centres(
+    Points* points, Py_ssize_t dims, float* centres, Py_ssize_t count, Tally* tally, Gaps* gaps, float* costs
+) noexcept nogil:
+    """The objectives that follow from the tally and the centres alone."""
+    cdef float deviation = 0, fuzzy_separation = 0, separation = 0, between = 0, entropy = 0, overlap = 0
+    cdef float nearest = 0, furthest = 0, step
+    cdef Py_ssize_t k, dim
+    for k in range(count):
+        deviation += tally.deviation[k]
+        fuzzy_separation += <float>1 / gaps.pull[k]
+        separation += gaps.total[k]
+        overlap += gaps.overlap[k]
+        nearest = greater(gaps.nearest[k], nearest)
+        furthest = greater(gaps.furthest[k], furthest)
+        entropy += homogeneity(tally.likeness[k] / tally.mass[k], dims) if dims > 1 else <float>1
+        for dim in range(dims):
+            step = centres[k * dims + dim] - points.mean[dim]
+            between += tally.mass[k] * step * step
+    step = count * tally.reach / points.spread
+    costs[<int>JM] = tally.jm
+    costs[<int>XB] = tally.jm * nearest
+    costs[<int>DEV] = deviation
+    costs[<int>FSEP] = 1 / fuzzy_separation
+    costs[<int>SEP] = count * (count - 1) / separation
+    costs[<int>ABGSS] = count / between
+    costs[<int>H] = 1 / entropy
+    costs[<int>DB] = overlap / count
+    costs[<int>INDEX_I] = step * step / furthest  # 1 / I²
+    costs[<int>K] = count
+
+
+cdef inline void score_pairs(
+    Points* points, float* distances, Py_ssize_t count, Scratch* scratch, Tally* tally, Gaps* gaps,
+    float* costs,
+) noexcept nogil:
+    """CS and the silhouette, which compare every point with every other. distances: (blocks, n, BLOCK)."""
+    cdef float[BLOCK] summed, furthest, within, across, beyond
+    cdef int[MOST + 1] ends
+    cdef float* row
+    cdef int* labels = scratch.labels
+    cdef float weight, mass, others, widest, width = 0, silhouette = 0, apart = 0
+    cdef Py_ssize_t block, k, i, j
+    cdef bint own
+    for k in range(count + 1):
+        ends[k] = 0
+    for i in range(points.count):
+        ends[labels[i] + 1] += 1
+    for k in range(count):
+        ends[k + 1] += ends[k]
+        apart += 1 / sqrtf(gaps.nearest[k])
+    for i in range(points.count):
+        scratch.members[ends[labels[i]]] = <int>i
+        ends[labels[i]] += 1
+    for block in range(points.blocks):
+        labels = scratch.labels + block * BLOCK
+        fill(beyond, INFINITY)
+        fill(within, 0)
+        fill(across, 0)
+        for k in range(count):
+            fill(summed, 0)
+            fill(furthest, 0)
+            for i in range(ends[k - 1] if k else 0, ends[k]):
+                row = distances + (block * points.count + scratch.members[i]) * BLOCK
+                weight = points.weights[scratch.members[i]]
+                for j in range(BLOCK):
+                    summed[j] += weight * row[j]
+                    furthest[j] = greater(row[j], furthest[j])
+            mass = tally.mass[k]
+            others = mass - points.single
+            others = 1 / others if others > points.single / 2 else -1  # -1: alone, with no silhouette
+            for j in range(BLOCK):
+                own = labels[j] == <int>k
+                within[j] = (summed[j] * others if others > 0 else <float>-1) if own else within[j]
+                across[j] = furthest[j] / mass if own else across[j]
+                beyond[j] = beyond[j] if own else lesser(summed[j] / mass, beyond[j])
+        for j in range(BLOCK):
+            weight = points.weights[block * BLOCK + j]
+            widest = greater(within[j], beyond[j])
+            width += weight * across[j]
+            if within[j] >= 0:
+                silhouette += weight * (beyond[j] - within[j]) / widest
+    costs[<int>CS] = width / apart
+    costs[<int>SILHOUETTE] = -silhouette

@@ -1,0 +1,173 @@
+"""The passes over the points: move the centres, and tally what the objectives are made of."""
+
+from libc.math cimport INFINITY, sqrtf
+
+from nde_inspect.clustering._blocks cimport (
+    add_products, add_values, assign, closeness, drain, fill, keep_nearer, square_distances,
+)
+from nde_inspect.clustering._cloud cimport Points
+from nde_inspect.clustering._native cimport BLOCK, LANES, MOST, greater, lesser, order_by
+
+
+cdef struct Scratch:  # one for each thread
+    float* pulls  # (MOST, BLOCK)
+    float* lanes  # rows of LANES partial sums, all zero between passes
+    float* sums  # one for each of those rows
+    float* columns  # (dims, MOST): the centres, transposed
+    int* labels  # one for each point
+    int* members  # one for each point
+    int* pixels  # two for each pixel of the picture
+
+
+cdef struct Tally:  # weighted sums over the points
+    float jm
+    float reach  # D to the own centre
+    float[MOST] mass
+    float[MOST] deviation  # D² to the own centre
+    float[MOST] likeness  # ½ + ½ cos to the own centre
+    int[MOST + 1] edges  # on a line: cluster k holds the levels from edges[k] up to edges[k + 1]
+
+
+cdef inline void recentre(
+    Points* points, Py_ssize_t dims, float* centres, Py_ssize_t count, bint fuzzy, Scratch* scratch
+) noexcept nogil:
+    """One update of fuzzy c-means, or of k-means. A centre that attracts nothing stays."""
+    cdef float[BLOCK] squares, scale, shares
+    cdef int[BLOCK] labels
+    cdef float* values
+    cdef float* row
+    cdef Py_ssize_t block, k, j, dim
+    for block in range(points.blocks):
+        values = points.values + block * dims * BLOCK
+        if fuzzy:
+            fill(scale, 0)
+            for k in range(count):
+                square_distances(values, centres + k * dims, dims, squares)
+                row = scratch.pulls + k * BLOCK
+                for j in range(BLOCK):
+                    row[j] = closeness(squares[j])
+                    scale[j] += row[j]
+            for j in range(BLOCK):
+                scale[j] = points.roots[block * BLOCK + j] / scale[j]
+        else:
+            assign(values, centres, count, dims, labels)
+        for k in range(count):
+            if fuzzy:
+                row = scratch.pulls + k * BLOCK
+                for j in range(BLOCK):
+                    shares[j] = (row[j] * scale[j]) * (row[j] * scale[j])
+            else:
+                for j in range(BLOCK):
+                    shares[j] = points.weights[block * BLOCK + j] * (labels[j] == <int>k)
+            row = scratch.lanes + k * (dims + 1) * LANES
+            add_values(shares, row + dims * LANES)
+            for dim in range(dims):
+                add_products(shares, values + dim * BLOCK, row + dim * LANES)
+    drain(scratch.lanes, count * (dims + 1), scratch.sums)
+    for k in range(count):
+        row = scratch.sums + k * (dims + 1)
+        if row[dims] > 0:
+            for dim in range(dims):
+                centres[k * dims + dim] = row[dim] / row[dims]
+
+
+cdef inline void sort_line(float* centres, Py_ssize_t count) noexcept nogil:
+    cdef float[MOST] keys
+    cdef int[MOST] order
+    cdef Py_ssize_t k
+    for k in range(MOST):
+        keys[k] = centres[k] if k < count else 0
+    order_by(keys, count, order)
+    for k in range(count):
+        centres[k] = keys[order[k]]
+
+
+cdef inline void tally_fuzzy(
+    Points* points, Py_ssize_t dims, float* centres, Py_ssize_t count, Scratch* scratch, Tally* tally
+) noexcept nogil:
+    """With fuzziness 2, a point's Σ u² D² is 1 / Σ D⁻²."""
+    cdef float[BLOCK] squares, pull
+    cdef Py_ssize_t block, k, j
+    for block in range(points.blocks):
+        fill(pull, 0)
+        for k in range(count):
+            square_distances(points.values + block * dims * BLOCK, centres + k * dims, dims, squares)
+            for j in range(BLOCK):
+                pull[j] += closeness(squares[j])
+        for j in range(BLOCK):
+            pull[j] = points.weights[block * BLOCK + j] / pull[j]
+        add_values(pull, scratch.lanes)
+    tally.jm = 0
+    for j in range(LANES):
+        tally.jm += scratch.lanes[j]
+        scratch.lanes[j] = 0
+
+
+cdef inline void tally_line(Points* points, float* centres, Py_ssize_t count, Tally* tally) noexcept nogil:
+    """On a line a cluster is a run of levels, so its sums are differences of running sums."""
+    cdef Py_ssize_t k, step, low, high
+    cdef int edge, probe
+    cdef float middle
+    cdef double mass, first, second, centre
+    tally.edges[0], tally.edges[count] = 0, <int>points.count
+    for k in range(1, count):
+        middle = (centres[k - 1] + centres[k]) * <float>0.5
+        edge = 0
+        for step in range(7):  # bisect the 2⁷ levels of a block
+            probe = edge + (BLOCK // 2 >> step)
+            edge += (BLOCK // 2 >> step) * ((probe <= points.count) & (points.values[probe - 1] <= middle))
+        tally.edges[k] = edge
+    for k in range(count):
+        low, high, centre = tally.edges[k], tally.edges[k + 1], centres[k]
+        mass = points.moments[0][high] - points.moments[0][low]
+        first = points.moments[1][high] - points.moments[1][low]
+        second = points.moments[2][high] - points.moments[2][low]
+        tally.mass[k] = tally.likeness[k] = <float>mass
+        tally.deviation[k] = greater(<float>(second - centre * (2 * first - centre * mass)), 0)
+
+
+cdef inline void tally_crisp(
+    Points* points, Py_ssize_t dims, float* centres, Py_ssize_t count, Scratch* scratch, Tally* tally
+) noexcept nogil:
+    """Give each point to its nearest centre, in `scratch.labels`, and sum by cluster."""
+    cdef float[BLOCK] squares, least, likeness, shares
+    cdef float[MOST] norms
+    cdef int[BLOCK] labels
+    cdef float* weights
+    cdef float own, other, cosine
+    cdef Py_ssize_t block, k, j, dim
+    for k in range(count):
+        own = 0
+        for dim in range(dims):
+            other = centres[k * dims + dim] - points.zero[dim]
+            own += other * other
+        norms[k] = sqrtf(own)
+    for block in range(points.blocks):
+        weights = points.weights + block * BLOCK
+        for j in range(BLOCK):
+            least[j], labels[j] = INFINITY, 0
+        for k in range(count):
+            square_distances(points.values + block * dims * BLOCK, centres + k * dims, dims, squares)
+            keep_nearer(squares, <int>k, least, labels)
+        for j in range(BLOCK):
+            # The law of cosines spares a pass over the dimensions.
+            own, other = points.norms[block * BLOCK + j], norms[labels[j]]
+            cosine = 1 - (least[j] - (own - other) * (own - other)) / (2 * own * other)
+            cosine = lesser(greater(cosine, -1), 1) if own * other > 0 and dims > 1 else 1
+            likeness[j] = (1 + cosine) * <float>0.5
+            squares[j] = sqrtf(least[j])
+        for j in range(BLOCK):
+            scratch.labels[block * BLOCK + j] = labels[j]
+        add_products(weights, squares, scratch.lanes + 3 * count * LANES)
+        for k in range(count):
+            for j in range(BLOCK):
+                shares[j] = weights[j] * (labels[j] == <int>k)
+            add_values(shares, scratch.lanes + 3 * k * LANES)
+            add_products(shares, least, scratch.lanes + (3 * k + 1) * LANES)
+            add_products(shares, likeness, scratch.lanes + (3 * k + 2) * LANES)
+    drain(scratch.lanes, 3 * count + 1, scratch.sums)
+    tally.reach = scratch.sums[3 * count]
+    for k in range(count):
+        tally.mass[k] = scratch.sums[3 * k]
+        tally.deviation[k] = scratch.sums[3 * k + 1]
+        tally.likeness[k] = scratch.sums[3 * k + 2]

@@ -1,0 +1,110 @@
+"""Counting 4-connected pieces, for Conn."""
+
+from nde_inspect.clustering._native cimport BLOCK, MOST, address, reserve
+
+import numpy as np
+
+
+cdef inline int find_root(int* links, int node) noexcept nogil:
+    while links[node] != node:
+        links[node] = links[links[node]]
+        node = links[node]
+    return node
+
+
+cdef int most_pieces(
+    int* labels, Py_ssize_t height, Py_ssize_t width, Py_ssize_t count, int* links
+) noexcept nogil:
+    """The most pieces that any one of `count` labels falls into. The label -1 is no cluster."""
+    cdef int[MOST + 1] pieces
+    cdef int label, run, above, most = 0
+    cdef Py_ssize_t row, column, pixel, k
+    cdef bint continues
+    for k in range(MOST + 1):
+        pieces[k] = 0
+    for row in range(height):
+        run = 0
+        for column in range(width):
+            pixel = row * width + column
+            label = labels[pixel]
+            continues = (column > 0) & (labels[pixel - (column > 0)] == label)
+            run = run if continues else <int>pixel
+            links[pixel] = run
+            pieces[label + 1] += not continues
+            # Two runs need joining only at the first pixel where they touch.
+            if row and (labels[pixel - width] == label) & (
+                (not continues) | (labels[pixel - width - continues] != label)
+            ):
+                above, run = find_root(links, <int>(pixel - width)), find_root(links, run)
+                pieces[label + 1] -= above != run
+                links[run] = above
+                run = above
+    for k in range(count):
+        most = max(most, pieces[k + 1])
+    return most
+
+
+cdef struct Link:  # a pixel's piece merges into `parent`'s once levels up to `level` are let in
+    int parent
+    int level
+
+
+cdef inline void join(Link* links, int a, int b, int level, int* merges) noexcept nogil:
+    """Add an edge to a minimum spanning forest, keeping count of the forest's edges by level."""
+    cdef Link displaced
+    while level < BLOCK:
+        while links[a].level <= level:
+            a = links[a].parent
+        while links[b].level <= level:
+            b = links[b].parent
+        if a == b:
+            return
+        # A scrambled but fixed precedence keeps the trees shallow.
+        if <unsigned int>a * 2654435761U < <unsigned int>b * 2654435761U:
+            a, b = b, a
+        displaced = links[a]
+        links[a].parent, links[a].level = b, level
+        merges[level] += 1
+        merges[displaced.level] -= 1
+        a, level = displaced.parent, displaced.level
+
+
+def tabulate_pieces(levels):
+    """table[low, high]: the pieces formed by the pixels whose level is in low..high.
+
+    levels: (height, width) int32, below BLOCK; -1 for a pixel that belongs to nothing.
+    Pieces are pixels less the edges of a spanning forest. Levels are let in from the top down, and one
+    forest that is minimal by each edge's higher level serves for every `high` at once.
+    """
+    cdef Py_ssize_t width = levels.shape[1] + 1
+    framed = np.full((levels.shape[0] + 2, width), -1, np.int32)  # so that every pixel has four neighbours
+    framed[1:-1, 1:] = levels
+    order = np.argsort(framed.astype(np.int8), axis=None, kind="stable").astype(np.int32)
+    table = np.zeros((BLOCK, BLOCK), np.int32)
+    room = []
+    cdef int* level = <int*>address(framed, b"i")
+    cdef int* pixels = <int*>address(order, b"i")
+    cdef int* counts = <int*>address(table, b"i")
+    cdef Link* links = <Link*>reserve(room, 2 * framed.size)
+    cdef int* merges = <int*>reserve(room, BLOCK + 1)
+    cdef int* areas = <int*>reserve(room, BLOCK)
+    cdef int[4] steps = [-1, 1, -width, width]
+    cdef int low, high, pixel, other, side, pieces
+    cdef Py_ssize_t remaining = framed.size
+    with nogil:
+        for pixel in range(remaining):
+            links[pixel].level = BLOCK
+        for low in range(BLOCK - 1, -1, -1):
+            while level[pixels[remaining - 1]] == low:
+                remaining -= 1
+                pixel = pixels[remaining]
+                areas[low] += 1
+                for side in range(4):
+                    other = pixel + steps[side]
+                    if level[other] >= low + (side & 1):  # an edge within one level counts once
+                        join(links, pixel, other, level[other], merges)
+            pieces = 0
+            for high in range(low, BLOCK):
+                pieces += areas[high] - merges[high]
+                counts[low * BLOCK + high] = pieces
+    return table

@@ -1,0 +1,36 @@
+cimport cython
+
+from nde_inspect.clustering._population cimport Population
+
+
+cdef struct Field:  # the sound parents and children, in order of their summed normalised costs
+    Py_ssize_t count, stride, objectives, directions
+    int* rows  # in the population
+    float* costs  # (objectives, stride), normalised
+    float* excess  # [b, a], for a before b: the most by which a is worse than b in any objective
+    int* fronts
+    int* axes  # (directions, DIVISIONS)
+    float* inverse_lengths  # (directions,)
+    int* niches  # each candidate's nearest direction
+    float* along  # and how far along it the candidate lies
+    float* keys
+    int* order
+
+
+@cython.final
+cdef class Survival:
+    cdef Population population
+    cdef Field field
+    cdef list memory
+    cdef int* kept
+    cdef int* pool
+    cdef int* crowds
+    cdef int* closest
+    cdef float* offsets
+
+    cdef void line_up(self) noexcept nogil
+    cdef Py_ssize_t admit_fronts(self, Py_ssize_t room) noexcept nogil
+    cdef void promote(self, Py_ssize_t room) noexcept nogil
+    cpdef int sort(self, bint relaxed) noexcept nogil
+    cpdef int niche(self, Py_ssize_t room) noexcept nogil
+    cpdef int reject(self) noexcept nogil

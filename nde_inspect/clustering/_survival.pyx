@@ -1,0 +1,343 @@
+"""Choosing the next parents: sort into fronts, thin the last front that fits, and reject the worst."""
+
+cimport cython
+from libc.math cimport INFINITY
+from libc.string cimport memset
+
+from nde_inspect.clustering._native cimport (
+    LANES, Floats, Ints, address, cloned_void, greater, lesser, order_by, reserve, round_up,
+)
+from nde_inspect.clustering._population cimport Population
+from nde_inspect.clustering._random cimport below, uniform
+
+from functools import cache
+from itertools import combinations_with_replacement
+
+import numpy as np
+
+cdef enum:
+    DIVISIONS = 4
+    SPAN = 2 * LANES  # candidates compared at a time
+
+
+@cache
+def reference_axes(objectives):
+    """The Das–Dennis directions, each as the DIVISIONS axes whose unit vectors add up to it."""
+    return tuple(combinations_with_replacement(range(objectives), DIVISIONS))
+
+
+cdef cloned_void sort_keys(Field* field, Py_ssize_t count) noexcept nogil:
+    order_by(field.keys, count, field.order)
+
+
+cdef cloned_void compare(Field* field) noexcept nogil:
+    """Fill `excess`, and leave in `keys` the least ε at which each candidate is dominated."""
+    cdef float[SPAN] excess, least
+    cdef Floats costs
+    cdef Floats out
+    cdef float own
+    cdef Py_ssize_t b, group, objective, j
+    for b in range(field.count):
+        for j in range(SPAN):
+            least[j] = INFINITY
+        for group in range((b + SPAN - 1) // SPAN):
+            for j in range(SPAN):
+                excess[j] = -INFINITY if <int>j < <int>(b - group * SPAN) else INFINITY
+            for objective in range(field.objectives):
+                costs = field.costs + objective * field.stride + group * SPAN
+                own = field.costs[objective * field.stride + b]
+                for j in range(SPAN):
+                    excess[j] = greater(costs[j] - own, excess[j])
+            out = field.excess + b * field.stride + group * SPAN
+            for j in range(SPAN):
+                out[j] = excess[j]
+                least[j] = lesser(excess[j], least[j])
+        field.keys[b] = least_positive(least)
+
+
+cdef inline float least_positive(Floats values) noexcept nogil:
+    """max(0, min(values)). Floats that are not negative order as their bits do, and integers vectorise."""
+    cdef Bits value
+    cdef int least = 0x7F800000
+    cdef Py_ssize_t j
+    for j in range(SPAN):
+        value.real = values[j]
+        least = min(least, value.whole)
+    value.whole = max(least, 0)
+    return value.real
+
+
+cdef union Bits:
+    float real
+    int whole
+
+
+cdef cloned_void number_fronts(Field* field, float epsilon) noexcept nogil:
+    """A candidate's front is the one after the last that dominates it. `keys` is as `compare` left it."""
+    cdef Floats excess
+    cdef Ints fronts = field.fronts
+    cdef Py_ssize_t a, b
+    cdef int front
+    for b in range(field.count):
+        front = 0
+        if field.keys[b] <= epsilon:
+            excess = field.excess + b * field.stride
+            for a in range(round_up(b, SPAN)):
+                front = max(front, (fronts[a] + 1) * (excess[a] <= epsilon))
+        fronts[b] = front
+
+
+cdef cloned_void associate(Field* field) noexcept nogil:
+    """The nearest reference line is the one on which a candidate's projection is longest."""
+    cdef float[SPAN] longest
+    cdef int[SPAN] nearest
+    cdef float* costs
+    cdef int* axes
+    cdef float along
+    cdef Py_ssize_t group, direction, j, stride = field.stride
+    for group in range((field.count + SPAN - 1) // SPAN):
+        costs = field.costs + group * SPAN
+        for j in range(SPAN):
+            longest[j], nearest[j] = -1, 0
+        for direction in range(field.directions):
+            axes = field.axes + direction * DIVISIONS
+            for j in range(SPAN):
+                along = field.inverse_lengths[direction] * (
+                    (costs[axes[0] * stride + j] + costs[axes[1] * stride + j])
+                    + (costs[axes[2] * stride + j] + costs[axes[3] * stride + j])
+                )
+                nearest[j] = <int>direction if along > longest[j] else nearest[j]
+                longest[j] = greater(along, longest[j])
+        for j in range(SPAN):
+            field.niches[group * SPAN + j], field.along[group * SPAN + j] = nearest[j], longest[j]
+
+
+@cython.final
+cdef class Survival:
+    """Call `sort`, then `niche` or `crowd`, then `reject`. The other steps stand alone."""
+
+    def __init__(self, Population population not None):
+        cdef Field* field = &self.field
+        cdef Py_ssize_t direction, i
+        cdef tuple axes, directions = reference_axes(population.objectives)
+        self.population = population
+        self.memory = memory = []
+        field.stride = stride = round_up(2 * population.size, SPAN)
+        field.objectives, field.directions = population.objectives, len(directions)
+        field.costs = <float*>reserve(memory, field.objectives * stride)
+        field.excess = <float*>reserve(memory, stride * stride)
+        field.rows, field.fronts = <int*>reserve(memory, stride), <int*>reserve(memory, stride)
+        field.niches, field.along = <int*>reserve(memory, stride), <float*>reserve(memory, stride)
+        field.keys, field.order = <float*>reserve(memory, stride), <int*>reserve(memory, stride)
+        self.kept, self.pool = <int*>reserve(memory, stride), <int*>reserve(memory, stride)
+        field.axes = <int*>reserve(memory, field.directions * DIVISIONS)
+        field.inverse_lengths = <float*>reserve(memory, field.directions)
+        self.crowds = <int*>reserve(memory, field.directions)
+        self.closest = <int*>reserve(memory, field.directions)
+        self.offsets = <float*>reserve(memory, field.directions)
+        cdef int square
+        for direction, axes in enumerate(directions):
+            square = 0
+            for i in range(DIVISIONS):
+                field.axes[direction * DIVISIONS + i] = axes[i]
+                square += axes.count(axes[i])
+            field.inverse_lengths[direction] = square ** -0.5
+
+    cdef void line_up(self) noexcept nogil:
+        """Min-max normalise the costs, and order the candidates by their sum."""
+        cdef Field* field = &self.field
+        cdef float* costs = self.population._costs
+        cdef float* column
+        cdef float low, high, scale
+        cdef Py_ssize_t row, i, objective, count = 0, width = field.objectives
+        for row in range(2 * self.population.size):
+            self.pool[count] = <int>row
+            count += (self.population._lengths[row] > 0) & (
+                (row < self.population.parents) | (row >= self.population.size)
+            )
+        field.count = count
+        memset(field.keys, 0, count * sizeof(float))
+        for objective in range(width):
+            column, low, high = field.excess + objective * count, INFINITY, -INFINITY
+            for i in range(count):
+                column[i] = costs[self.pool[i] * width + objective]
+                low, high = lesser(column[i], low), greater(column[i], high)
+            scale = lesser(1 / (high - low), 1e30)
+            for i in range(count):
+                column[i] = (column[i] - low) * scale
+                field.keys[i] += column[i]
+        sort_keys(field, count)
+        for i in range(count):
+            field.rows[i] = self.pool[field.order[i]]
+            for objective in range(width):
+                field.costs[objective * field.stride + i] = field.excess[objective * count + field.order[i]]
+
+    cpdef int sort(self, bint relaxed) noexcept nogil:
+        """Number the fronts. a dominates b if its sum comes first and it is nowhere worse by more than ε.
+
+        The order of the sums keeps the relation acyclic, and puts a twin behind its original. ε is 0, or if
+        `relaxed` the least that leaves the first front smaller than the population.
+        """
+        cdef Field* field = &self.field
+        cdef float epsilon = 0
+        self.line_up()
+        compare(field)
+        if relaxed and field.count >= self.population.size:
+            sort_keys(field, field.count)
+            epsilon = field.keys[field.order[field.count - self.population.size]]
+        number_fronts(field, epsilon)
+        return 0
+
+    cdef Py_ssize_t admit_fronts(self, Py_ssize_t room) noexcept nogil:
+        """Keep the fronts that fit whole, and put the next one in `pool`. Returns its size."""
+        cdef Field* field = &self.field
+        cdef int* sizes = field.order
+        cdef Py_ssize_t i, last = 0, pooled = 0
+        memset(sizes, 0, field.count * sizeof(int))
+        for i in range(field.count):
+            sizes[field.fronts[i]] += 1
+        while last < field.count and sizes[last] <= room:
+            room -= sizes[last]
+            last += 1
+        for i in range(field.count):
+            self.kept[i] = field.fronts[i] < last
+            self.pool[pooled] = <int>i
+            pooled += field.fronts[i] == last
+        return pooled
+
+    cpdef int niche(self, Py_ssize_t room) noexcept nogil:
+        """Keep `room` candidates, filling up from the least crowded reference lines as NSGA-III does."""
+        cdef Field* field = &self.field
+        cdef Py_ssize_t i, j, objective, pooled = self.admit_fronts(room)
+        cdef int candidate, niche
+        cdef float offset, cost
+        associate(field)
+        memset(self.crowds, 0, field.directions * sizeof(int))
+        for i in range(field.count):
+            self.crowds[field.niches[i]] += self.kept[i]
+            self.offsets[field.niches[i]] = INFINITY
+            room -= self.kept[i]
+        for i in range(pooled):
+            j = i + below(&self.population.random, pooled - i)
+            candidate = self.pool[j]
+            self.pool[j], self.pool[i] = self.pool[i], candidate
+            niche, offset = field.niches[candidate], -field.along[candidate] * field.along[candidate]
+            for objective in range(field.objectives):
+                cost = field.costs[objective * field.stride + candidate]
+                offset += cost * cost
+            if self.crowds[niche] == 0 and offset < self.offsets[niche]:
+                self.offsets[niche], self.closest[niche] = offset, candidate
+        # A candidate's turn is the crowd that it would join. An empty line takes its closest first.
+        for i in range(pooled):
+            candidate = self.pool[i]
+            niche = field.niches[candidate]
+            field.keys[i] = uniform(&self.population.random)
+            if self.offsets[niche] == INFINITY or self.closest[niche] != candidate:
+                field.keys[i] += self.crowds[niche] + (self.offsets[niche] < INFINITY)
+                self.crowds[niche] += 1
+        sort_keys(field, pooled)
+        for i in range(min(room, pooled)):
+            self.kept[self.pool[field.order[i]]] = True
+        return 0
+
+    def crowd(self):
+        """Keep a population's worth by front, then by crowding distance, as NSGA-II does."""
+        cdef Field* field = &self.field
+        cdef float* distances = field.along
+        cdef float* costs
+        cdef float span
+        cdef Py_ssize_t front, objective, i, size, seen = 0
+        memset(distances, 0, field.count * sizeof(float))
+        for front in range(field.count):
+            size = 0
+            for i in range(field.count):
+                self.pool[size] = <int>i
+                size += field.fronts[i] == front
+            for objective in range(field.objectives):
+                costs = field.costs + objective * field.stride
+                for i in range(size):
+                    field.keys[i] = costs[self.pool[i]]
+                sort_keys(field, size)
+                span = field.keys[field.order[size - 1]] - field.keys[field.order[0]]
+                distances[self.pool[field.order[0]]] = distances[self.pool[field.order[size - 1]]] = INFINITY
+                for i in range(1, size - 1 if span > 0 else 0):
+                    distances[self.pool[field.order[i]]] += (
+                        field.keys[field.order[i + 1]] - field.keys[field.order[i - 1]]
+                    ) / span
+            seen += size
+            if seen >= min(field.count, self.population.size):
+                break
+        for i in range(field.count):
+            field.keys[i] = field.fronts[i] + 1 / (2 + distances[i])
+            self.population._standing[field.rows[i]] = field.keys[i]
+        sort_keys(field, field.count)
+        for i in range(field.count):
+            self.kept[field.order[i]] = i < self.population.size
+
+    cpdef int reject(self) noexcept nogil:
+        """The kept become the parents, less any surplus: those with the largest sums."""
+        self.promote(self.population.size)
+        return 0
+
+    def keep_least(self, Py_ssize_t room):
+        """The `room` candidates with the least sums become the parents."""
+        cdef Py_ssize_t i
+        self.line_up()
+        for i in range(self.field.count):
+            self.kept[i] = True
+            self.population._standing[self.field.rows[i]] = i
+        self.promote(min(room, self.population.size))
+
+    def duel(self):
+        """Each child takes its own parent's row if its sum is the less. Returns which did, as a mask.
+
+        Rows keep their places, so some may stay empty; those stand last.
+        """
+        cdef Population population = self.population
+        cdef float* standing = population._standing
+        cdef Py_ssize_t i, size = population.size
+        won = np.zeros(size, np.int32)
+        cdef int* wins = <int*>address(won, b"i")
+        population.parents = size
+        self.line_up()
+        for i in range(2 * size):
+            standing[i] = 2 * size
+        for i in range(self.field.count):
+            standing[self.field.rows[i]] = i
+        for i in range(size):
+            wins[i] = standing[size + i] < standing[i]
+            if wins[i]:
+                population.copy(size + i, i)
+            population._lengths[size + i] = 0
+        return won.astype(bool)
+
+    def keep_front(self):
+        """The Pareto set becomes the parents."""
+        cdef Py_ssize_t i
+        self.sort(False)
+        for i in range(self.field.count):
+            self.kept[i] = self.field.fronts[i] == 0
+        self.reject()
+
+    cdef void promote(self, Py_ssize_t room) noexcept nogil:
+        """Gather the first `room` of the kept into the parents' rows, and clear the children's."""
+        cdef Field* field = &self.field
+        cdef int* taken = field.order
+        cdef Py_ssize_t i, count = 0, hole = 0, size = self.population.size
+        memset(taken, 0, 2 * size * sizeof(int))
+        for i in range(field.count):
+            taken[field.rows[i]] = self.kept[i] & (count < room)
+            count += taken[field.rows[i]]
+        for i in range(count, 2 * size):
+            if taken[i]:
+                while taken[hole]:
+                    hole += 1
+                self.population.copy(i, hole)
+                hole += 1
+        memset(self.population._lengths + count, 0, (2 * size - count) * sizeof(int))
+        self.population.parents = count
+
+    def describe(self):
+        """{row: (front, reference line)} for the candidates, as `sort` and `niche` left them."""
+        cdef Field* field = &self.field
+        return {field.rows[i]: (field.fronts[i], field.niches[i]) for i in range(field.count)}

@@ -1,0 +1,159 @@
+"""Making children. `choose_mates` starts each as a copy of its first parent; the other steps change it."""
+
+from libc.math cimport INFINITY, fabsf, powf
+from libc.stdint cimport uint64_t
+
+from nde_inspect.clustering._cloud cimport Cloud
+from nde_inspect.clustering._native cimport MOST, greater, lesser
+from nde_inspect.clustering._population cimport Population, genes
+from nde_inspect.clustering._random cimport below, normal, uniform
+
+cdef float MUTATION_CHANCE = 0.2
+cdef float BLEND_INDEX = 10  # η of simulated binary crossover
+
+
+cdef inline void copy_centres(float* source, float* target, Py_ssize_t values) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(values):
+        target[i] = source[i]
+
+
+cdef inline Py_ssize_t second_parent(Population population, Py_ssize_t row) noexcept nogil:
+    return population._mates[2 * (row - population.size) + 1]
+
+
+cpdef int scatter(Population population, Cloud cloud) noexcept nogil:
+    """Make every child anew, from points of the data. Lengths take turns, so that each is tried."""
+    cdef Py_ssize_t child, length, lengths = population.most - population.fewest + 1
+    for child in range(population.size):
+        length = population.fewest + child % lengths
+        population._lengths[population.size + child] = <int>cloud.scatter(
+            genes(population, population.size + child), length, &population.random
+        )
+    return 0
+
+
+cpdef int choose_mates(Population population, bint tournament) noexcept nogil:
+    """Draw two parents for each child: at random, or each the better of two."""
+    cdef Py_ssize_t i, mate, rival
+    for i in range(2 * population.size):
+        mate = below(&population.random, population.parents)
+        if tournament:
+            rival = below(&population.random, population.parents)
+            if population._standing[rival] < population._standing[mate]:
+                mate = rival
+        population._mates[i] = <int>mate
+    for i in range(population.size):
+        population.copy(population._mates[2 * i], population.size + i)
+    return 0
+
+
+cpdef int resize(Population population, float sigma) noexcept nogil:
+    """VMOGA's crossover: gain centres from the second parent, or lose some; how many is half-normal."""
+    cdef uint64_t* random = &population.random
+    cdef Py_ssize_t row, mate, length, change, offered, pick, i, dims = population.dims
+    cdef int[MOST] unused
+    cdef float* child
+    cdef float step
+    for row in range(population.size, 2 * population.size):
+        child, length = genes(population, row), population._lengths[row]
+        step = sigma * normal(random)
+        change = <Py_ssize_t>(fabsf(step) + <float>0.5)
+        if step > 0:
+            mate = second_parent(population, row)
+            offered = population._lengths[mate]
+            for i in range(MOST):
+                unused[i] = <int>i
+            for i in range(min(change, offered, population.most - length)):
+                pick = i + below(random, offered - i)
+                copy_centres(genes(population, mate) + unused[pick] * dims, child + length * dims, dims)
+                unused[pick] = unused[i]
+                length += 1
+        else:
+            for i in range(min(change, length - population.fewest)):
+                pick = below(random, length)
+                length -= 1
+                copy_centres(child + length * dims, child + pick * dims, dims)
+        population._lengths[row] = <int>length
+    return 0
+
+
+cpdef int mutate(Population population, float progress, float concentration) noexcept nogil:
+    """Non-uniform mutation: a gene moves up to half-way to a bound, and less as `progress` nears 1."""
+    cdef uint64_t random = population.random
+    cdef Py_ssize_t row, dim, k, i, picks, dims = population.dims
+    cdef float exponent = powf(1 - progress, concentration), bound
+    cdef int[MOST] picked
+    cdef float* gene
+    for row in range(population.size, 2 * population.size):
+        for dim in range(dims):
+            picks = 0
+            for k in range(population._lengths[row]):  # listed first: a branch on chance is slow
+                picked[picks] = <int>k
+                picks += uniform(&random) < MUTATION_CHANCE
+            for i in range(picks):
+                gene = genes(population, row) + picked[i] * dims + dim
+                bound = population._bounds[below(&random, 2) * dims + dim]
+                gene[0] += <float>0.5 * (bound - gene[0]) * (1 - powf(uniform(&random), exponent))
+    population.random = random
+    return 0
+
+
+def blend(Population population not None):
+    """Simulated binary crossover, between parents of one length."""
+    cdef Py_ssize_t row, i, dims = population.dims
+    cdef float* child
+    cdef float* mate
+    cdef float draw, spread, gene
+    for row in range(population.size, 2 * population.size):
+        child, mate = genes(population, row), genes(population, second_parent(population, row))
+        for i in range(population._lengths[row] * dims):
+            draw = uniform(&population.random)
+            spread = powf(2 * draw if draw <= 0.5 else 1 / (2 - 2 * draw), 1 / (BLEND_INDEX + 1))
+            gene = ((1 + spread) * child[i] + (1 - spread) * mate[i]) / 2
+            child[i] = lesser(greater(gene, population._bounds[i % dims]), population._bounds[dims + i % dims])
+
+
+def splice(Population population not None, children):
+    """Join the head of each of these children to a tail of its second parent. No centre is cut in two."""
+    cdef Py_ssize_t row, mate, head, tail, shortest, longest, offered, dims = population.dims
+    for child in children:
+        row = population.size + child
+        mate = second_parent(population, row)
+        offered = population._lengths[mate]
+        head = 1 + below(&population.random, population._lengths[row])
+        shortest, longest = max(0, population.fewest - head), min(offered, population.most - head)
+        tail = shortest + below(&population.random, longest - shortest + 1)
+        copy_centres(
+            genes(population, mate) + (offered - tail) * dims, genes(population, row) + head * dims, tail * dims
+        )
+        population._lengths[row] = <int>(head + tail)
+
+
+def swap_nearest(Population population not None, children):
+    """Pair each centre with the second parent's nearest unpaired one, and take those from a cut onwards."""
+    cdef Py_ssize_t row, mate, pairs, cut, k, other, nearest, dim, dims = population.dims
+    cdef bint[MOST] paired
+    cdef float* centre
+    cdef float* offered
+    cdef float square, least, step
+    for child in children:
+        row = population.size + child
+        mate = second_parent(population, row)
+        offered = genes(population, mate)
+        pairs = min(population._lengths[row], population._lengths[mate])
+        cut = 1 + below(&population.random, pairs - 1)
+        for other in range(MOST):
+            paired[other] = False
+        for k in range(pairs):
+            centre, least, nearest = genes(population, row) + k * dims, INFINITY, 0
+            for other in range(population._lengths[mate]):
+                square = 0
+                for dim in range(dims):
+                    step = centre[dim] - offered[other * dims + dim]
+                    square += step * step
+                if square < least and not paired[other]:
+                    least, nearest = square, other
+            paired[nearest] = True
+            if k >= cut:
+                copy_centres(offered + nearest * dims, centre, dims)

@@ -1,0 +1,50 @@
+"""The chromosome of ACDE and AutoJAYA: a fixed number of centres, each with a gene that switches it on."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nde_inspect.clustering._evaluation import Update
+from nde_inspect.clustering._variation import scatter
+from nde_inspect.clustering.data import Floats
+from nde_inspect.clustering.search import Search
+
+# Chromosomes are (population, 1 + dims, centres): the switch, then the coordinates, all from 0 to 1.
+Move = Callable[[Floats, Floats, float, np.random.Generator], NDArray[np.floating]]
+
+
+def evolve(search: Search, move: Move) -> Search:
+    """Replace each chromosome by `move(chromosomes, standing, progress, random)` where that is better."""
+    population = search.population
+    random = np.random.default_rng(search.options.seed)
+    chromosomes = _scatter(search, random)
+    _try(search, chromosomes)
+    for progress in search.generations():
+        trials = move(chromosomes, population.standing[: population.size], progress, random).clip(0, 1)
+        better = _try(search, trials)
+        chromosomes[better] = trials[better]
+    search.survival.keep_least(1)
+    return search
+
+
+def _scatter(search: Search, random: np.random.Generator) -> Floats:
+    """Centres from the data. The number switched on takes turns: chance alone would always give half."""
+    population = search.population
+    fewest, most, size = population.fewest, population.most, population.size
+    population.fewest = most
+    scatter(population, search.cloud)
+    population.fewest = fewest
+    low, high = population.bounds
+    places = (population.centres[size:] - low) / np.where(high > low, high - low, 1)
+    on = np.arange(most) < fewest + np.arange(size)[:, None] % (most - fewest + 1)
+    switches = (on + random.random(on.shape)) / 2
+    return np.concatenate([switches[:, None], places.transpose(0, 2, 1)], axis=1, dtype=np.float32)
+
+
+def _try(search: Search, chromosomes: NDArray[np.floating]) -> NDArray[np.bool_]:
+    population = search.population
+    population.express(np.ascontiguousarray(chromosomes, np.float32))
+    # The indices are defined on the clusters' means; bare centres could win by fleeing from the data.
+    search.evaluator.evaluate(population, Update.CRISP)
+    return search.survival.duel()

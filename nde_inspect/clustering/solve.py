@@ -1,0 +1,101 @@
+"""Run a method on data, and report its answer in the data's units."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from importlib import import_module
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nde_inspect.clustering._cloud import Cloud
+from nde_inspect.clustering._labels import label_nearest, label_refined
+from nde_inspect.clustering.choice import choose
+from nde_inspect.clustering.data import Data, Floats, condense
+from nde_inspect.clustering.methods import fcm
+from nde_inspect.clustering.options import ClusteringError, Options
+from nde_inspect.clustering.result import Clustering, Solution
+from nde_inspect.clustering.search import Search
+
+# The most points that a search sees. CS and the silhouette cost their square; c-means takes few passes.
+POINTS, PAIRWISE_POINTS, FCM_POINTS = 4096, 512, 65536
+SWEEP_STEPS = 30  # of c-means at each K: enough to compare them
+
+# A score is costᵃ × unitᵇ × (rows or pixels)ᶜ, with (a, b, c) as here. The others are their own cost.
+_POWERS = {
+    "jm": (1, 2, 1),
+    "dev": (1, 2, 1),
+    "fsep": (-1, 2, 0),
+    "sep": (-1, 2, 0),
+    "abgss": (-1, 2, 1),
+    "h": (-1, 0, 0),
+    "i": (-0.5, 1, 0),
+}
+
+
+def solve(data: Data, options: Options, neighbourhood: int = 1) -> Clustering:
+    method = import_module(f"nde_inspect.clustering.methods.{options.method}")
+    objectives = options.objectives or [n for n in method.OBJECTIVES if data.is_image or n != "conn"]
+    cloud = cloud_for(data, objectives, options.seed)
+    wanted = options.clusters or options.max_clusters
+    distinct = cloud.count_distinct(wanted)
+    if distinct < (options.clusters or 1):
+        raise ClusteringError(
+            f"cannot make {wanted} clusters: the data have only {distinct} distinct "
+            f"point{'s' * (distinct > 1)}. Ask for fewer, or leave `clusters` out."
+        )
+    if distinct == 1:
+        mean = np.average(cloud.values, axis=0, weights=cloud.weights)[None].astype(np.float32)
+        whole = Solution(data.restore(mean), {})
+        return Clustering(label_nearest(data.values, mean), whole.centres, (whole,), 0, 0)
+
+    options = replace(options, objectives=objectives, max_clusters=distinct)
+    spent = 0
+    if not method.FINDS_K and options.clusters is None:
+        sweep = fcm.run(cloud, replace(options, objectives=["jm", "k"], generations=SWEEP_STEPS))
+        solutions, _, chosen = _pareto_set(sweep)
+        options, spent = replace(options, clusters=len(solutions[chosen])), sweep.population.evaluations
+    if method is fcm and cloud.rows > POINTS:
+        cloud = cloud_for(data, objectives, options.seed, FCM_POINTS)
+    search = method.run(cloud, options)
+
+    solutions, costs, chosen = _pareto_set(search)
+    centres = solutions[chosen]
+    if neighbourhood > 1:
+        labels = label_refined(data.values, centres, neighbourhood)
+    else:
+        labels = label_nearest(data.values, centres)
+    names = search.options.objectives
+    front = tuple(
+        Solution(data.restore(solution), dict(zip(names, scores, strict=True)))
+        for solution, scores in zip(solutions, to_scores(costs, names, data, cloud).tolist(), strict=True)
+    )
+    return Clustering(labels, front[chosen].centres, front, chosen, spent + search.population.evaluations)
+
+
+def cloud_for(data: Data, objectives: Sequence[str], seed: int, most_points: int = POINTS) -> Cloud:
+    if "conn" in objectives and not data.is_image:
+        raise ClusteringError("the objective conn counts pieces of an image, and a table has none. Drop it.")
+    pairwise = "cs" in objectives or "silhouette" in objectives
+    return condense(data, PAIRWISE_POINTS if pairwise else most_points, seed)
+
+
+def to_scores(costs: Floats, objectives: Sequence[str], data: Data, cloud: Cloud) -> NDArray[np.float64]:
+    """Costs (solutions, objectives) as the objectives' own values, in the data's units."""
+    of_cost, of_unit, of_rows = np.array([_POWERS.get(name, (1, 0, 0)) for name in objectives], float).T
+    signs = [-1 if name == "silhouette" else 1 for name in objectives]
+    with np.errstate(
+        divide="ignore", over="ignore", invalid="ignore"
+    ):  # index I of a perfect fit is infinite
+        scores: NDArray[np.float64] = costs**of_cost * signs * data.unit**of_unit * cloud.rows**of_rows
+    return scores
+
+
+def _pareto_set(search: Search) -> tuple[list[Floats], Floats, int]:
+    """The non-dominated parents by K, each with its centres in ascending order; their costs; the answer."""
+    search.survival.keep_front()
+    solutions, costs = search.parents()
+    order = np.lexsort((costs[:, 0], [len(centres) for centres in solutions]))
+    solutions = [solutions[index] for index in order]
+    if search.population.dims > 1:  # the compiled steps keep levels sorted
+        solutions = [centres[np.lexsort(centres.T[::-1])] for centres in solutions]
+    return solutions, costs[order], choose(search.cloud, solutions, search.options.choice)
