@@ -1,5 +1,217 @@
 """Commands that set up, run and ask the daemon."""
 
+import json
+import sys
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
+from nde_inspect.cli.output import print_rows
+from nde_inspect.results import SettingsError
+
 app = typer.Typer()
+service = typer.Typer(help="Write the systemd units, and do their chores.", no_args_is_help=True)
+app.add_typer(service, name="service")
+
+ConfigArgument = Annotated[Path, typer.Argument(metavar="CONFIG", help="The settings file.")]
+RunArgument = Annotated[Path, typer.Argument(metavar="RUN", help="The run folder, or its settings file.")]
+
+
+@app.command()
+def demo(
+    out: Annotated[Path | None, typer.Option(metavar="RUN", help="Default: a new folder in runs/.")] = None,
+) -> None:
+    """Run a whole fatigue test on the virtual rig, with the real daemon."""
+    from nde_inspect.demo import free_folder, print_result, run_demo
+
+    folder = out or free_folder()
+    raise typer.Exit(print_result(folder, run_demo(folder)))
+
+
+@app.command()
+def init(
+    path: Annotated[Path, typer.Argument(metavar="[FILE]")] = Path("settings.yaml"),
+    scanner: Annotated[
+        bool, typer.Option("--scanner", help="For a Grbl stage and a detector, not a watched folder.")
+    ] = False,
+) -> None:
+    """Write a commented settings file. An existing file is never replaced."""
+    from nde_inspect.daemon.template import write_settings
+
+    path = path / "settings.yaml" if path.is_dir() else path
+    write_settings(path, "scanner" if scanner else "folder")
+    print(f"Wrote {path}. Fill in the coupon's three lengths, then run: nde-inspect check {path}")
+
+
+@app.command()
+def check(
+    config_path: ConfigArgument,
+    scan: Annotated[bool, typer.Option(help="Take and measure one scan, which moves the stage.")] = True,
+    overlay: Annotated[
+        Path | None, typer.Option(metavar="FILE.png", help="Default: CONFIG-check.png, beside the settings.")
+    ] = None,
+) -> None:
+    """Try the settings against each device, and show what calibration finds on one scan."""
+    from nde_inspect.config import load_config
+    from nde_inspect.daemon.check import Check
+    from nde_inspect.daemon.supervisor import Supervisor
+
+    supervisor = Supervisor()
+    checking = Check(load_config(config_path), supervisor.stopping)
+    supervisor.stop_on_signals()
+    picture = (
+        overlay.with_suffix(".png") if overlay else config_path.with_name(f"{config_path.stem}-check.png")
+    )
+    checking.run(picture, scan=scan)
+    raise typer.Exit(2 if checking.failed else int(checking.rejected))
+
+
+@app.command()
+def run(config_path: ConfigArgument) -> None:
+    """Run the daemon: take, measure and log scans until it is stopped or the run is finished.
+
+    \b
+    Example:
+      nde-inspect run settings.yaml
+    """
+    from nde_inspect.daemon.supervisor import Supervisor
+
+    supervisor = Supervisor()
+    supervisor.stop_on_signals()  # before the slow imports, so that an early SIGTERM is a clean stop too
+
+    from nde_inspect.config import load_config
+    from nde_inspect.daemon.loop import run_daemon
+
+    run_daemon(load_config(config_path), supervisor)
+
+
+@app.command()
+def status(
+    given: RunArgument, as_json: Annotated[bool, typer.Option("--json", help="One JSON object.")] = False
+) -> None:
+    """Show how the daemon is, the latest scan, and any alarms."""
+    from nde_inspect.daemon.control import run_folder
+    from nde_inspect.daemon.status import as_text, status_of
+    from nde_inspect.record import Run
+
+    with Run(run_folder(given)) as opened:
+        found = status_of(opened)
+    print(json.dumps(found) if as_json else as_text(found))
+
+
+@app.command()
+def scan(
+    given: RunArgument,
+    cycle: Annotated[str | None, typer.Option(metavar="N", help="The frame's count, such as 20K.")] = None,
+    wait: Annotated[bool, typer.Option(help="Wait for the scan, and print its result.")] = True,
+) -> None:
+    """Ask the daemon for a scan now. With a watched folder, --cycle is the next file's cycle.
+
+    \b
+    Example:
+      nde-inspect scan runs/coupon-7 --cycle 20K
+    """
+    from nde_inspect.daemon import control
+    from nde_inspect.record import Run
+    from nde_inspect.runs import run_config
+    from nde_inspect.sources.numbers import parse_count
+
+    count = None if cycle is None else parse_count(cycle)
+    with Run(control.run_folder(given), write=True) as opened:
+        request = control.request_scan(opened, count)
+        if run_config(opened).source.kind == "folder":
+            print(f"The next file in the watched folder will be logged at cycle {count:,}.")
+        elif not wait:
+            print("Asked for a scan. `nde-inspect status` shows its progress.")
+        else:
+            row = control.await_scan(opened, request)
+            print_rows([row])
+            raise typer.Exit(int(row.status == "rejected"))
+
+
+@app.command()
+def pause(given: RunArgument) -> None:
+    """Park the stage, with the laser off, until `resume`. Returns once that has taken effect."""
+    from nde_inspect.daemon import control
+    from nde_inspect.record import Run
+
+    with Run(control.run_folder(given), write=True) as opened:
+        print(control.pause(opened))
+
+
+@app.command()
+def resume(given: RunArgument) -> None:
+    """Go on after `pause`, and release a frame that is kept on hold."""
+    from nde_inspect.daemon import control
+    from nde_inspect.record import Run
+
+    with Run(control.run_folder(given), write=True) as opened:
+        print(control.resume(opened))
+
+
+@app.command()
+def finish(given: RunArgument) -> None:
+    """Close the run after the scan in hand, and write the final report. It then takes no more scans."""
+    from nde_inspect.daemon import control
+    from nde_inspect.record import Run
+
+    with Run(control.run_folder(given), write=True) as opened:
+        print(f"The run is finished. Report: {control.finish(opened)}")
+
+
+@app.command()
+def test_alarm(given: RunArgument) -> None:
+    """Send a test alarm to alarms.command, through the daemon if it is running."""
+    from nde_inspect.config import load_config
+    from nde_inspect.daemon import control
+    from nde_inspect.record import Run, is_locked
+    from nde_inspect.runs import run_config
+
+    if given.is_file() and not ((config := load_config(given)).output and is_locked(config.output)):
+        print(control.send_test_alarm(config, None))
+        return
+    with Run(control.run_folder(given), write=True) as opened:
+        print(control.send_test_alarm(run_config(opened), opened))
+
+
+@service.command("install")
+def install_units(
+    folder: Annotated[Path, typer.Argument(metavar="[FOLDER]")] = Path("/etc/systemd/system"),
+) -> None:
+    """Write the systemd units, pointing at this installation."""
+    from nde_inspect.systemd import write_units
+
+    print(*write_units(folder), sep="\n")
+    print("Now run: systemctl daemon-reload", file=sys.stderr)
+
+
+@service.command("laser-off")
+def laser_off(config_path: ConfigArgument) -> None:
+    """Switch the laser off, after the daemon has ended. Nothing moves."""
+    from firmware_bridge.errors import RigError
+    from nde_inspect.daemon.control import switch_laser_off
+    from nde_inspect.daemon.service import last_settings
+
+    try:
+        print(switch_laser_off(last_settings(config_path)) or "These settings drive no laser.")
+    except RigError as error:
+        raise SettingsError(f"the stage did not confirm that the laser is off: {error}") from error
+
+
+@service.command()
+def failed(config_path: ConfigArgument) -> None:
+    """Tell alarms.command that the daemon has failed."""
+    from nde_inspect.daemon.service import last_settings, tell_of_failure
+
+    if failure := tell_of_failure(last_settings(config_path)):
+        raise SettingsError(f"alarms.command: {failure}.")
+
+
+@service.command()
+def serve(config_path: ConfigArgument, port: Annotated[int, typer.Option(metavar="N")] = 8080) -> None:
+    """Serve the live page of the run that the settings name."""
+    from nde_inspect.cli import reporting
+    from nde_inspect.daemon.control import run_folder
+
+    reporting.serve(run_folder(config_path), port=port)

@@ -1,0 +1,148 @@
+"""One try at one scan: the points are read, and the result is described for the record."""
+
+import io
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from firmware_bridge.errors import RigError
+from firmware_bridge.scanner import Progress, Scanner
+from nde_inspect.config.rig import Scanner as ScannerSection
+from nde_inspect.daemon.counts import Counts, on_record
+from nde_inspect.daemon.journal import State
+from nde_inspect.daemon.source import Station
+from nde_inspect.daemon.triggers import Order, Trigger
+from nde_inspect.pipeline import measure
+from nde_inspect.planning.following import survey
+from nde_inspect.record import Taken, now_utc
+from nde_inspect.results import Measurement, Scan
+
+MEMORY = "following"  # the last whole scan, and how many since a full one
+
+
+@dataclass(frozen=True)
+class Capture:
+    """A scan in hand, whole or not."""
+
+    order: Order
+    data: bytes  # a .npy file; empty if not one point was read
+    taken: Taken
+    error: RigError | None
+    since_full: int
+
+    @property
+    def name(self) -> str:
+        cycle = "unknown" if self.taken.cycle is None else f"{self.taken.cycle:07d}"
+        return f"cycle_{cycle}{'_incomplete' * (not self.taken.complete)}.npy"
+
+
+class Acquisition:
+    def __init__(
+        self, station: Station, section: ScannerSection, scanner: Scanner, counts: Counts, trigger: Trigger
+    ) -> None:
+        self._station, self._section, self._scanner = station, section, scanner
+        self._counts, self._trigger = counts, trigger
+        self._window = scanner.settings.window
+        self._plan = np.zeros(self._window.shape, np.bool_)
+        self._start = counts.poll()
+        self._count, self._count_changes = counts.cycle, 0
+        self.under_way = False  # past connecting and homing
+
+    def take(self, order: Order) -> Capture:
+        previous, since_full = self._previous()
+        began, staleness = now_utc(), self._counts.staleness()
+        self._station.journal.say(State.SCANNING, "Preparing the scanner.", cycle=self._count)
+        step_mm = self._window.step_mm
+        try:
+            found = survey(
+                self._window.shape,
+                step_mm,
+                self._read,
+                lambda pixels: measure(Scan(pixels, step_mm), self._station.config),
+                previous,
+                since_full=since_full,
+                full_every=self._section.full_every,
+            )
+        except RigError as error:
+            taken = self._describe(order, began, staleness, "")
+            voided = replace(taken, complete=False, doubt=f"The scan is incomplete: {error}")
+            return Capture(order, _as_file(error.pixels), voided, error, since_full)
+        taken = self._describe(order, began, staleness, found.why)
+        doubt = f"{self._cycling(order)} {found.doubt}".strip()
+        since_full = 0 if found.full else since_full + 1
+        return Capture(order, _as_file(found.pixels), replace(taken, doubt=doubt), None, since_full)
+
+    def _previous(self) -> tuple[Measurement | None, int]:
+        run, config = self._station.run, self._station.config
+        last = run.live.recall(MEMORY)
+        if not (last and self._section.follow_front and config.specimen.damage == "front"):
+            return None, 0
+        return run.measurement(last["scan"]), last["since_full"]
+
+    def _read(self, plan: NDArray[np.bool_] | None, into: NDArray[np.float32] | None) -> NDArray[np.float32]:
+        self._plan |= True if plan is None else plan
+        return self._scanner.scan(plan, into, self._progress)
+
+    def _progress(self, progress: Progress) -> bool:
+        self.under_way = True
+        self._watch_count()
+        self._station.journal.say(
+            State.SCANNING,
+            "Scanning. Keep clear of the stage and the laser.",
+            progress=progress.done / max(progress.total, 1),
+            seconds_left=progress.seconds_left,
+            cycle=self._count,
+        )
+        return self._station.tick()
+
+    def _watch_count(self) -> None:
+        if reading := self._counts.poll():
+            self._count_changes += self._count not in (None, reading.cycle)
+            self._count = reading.cycle
+
+    def _cycling(self, order: Order) -> str:
+        """In a hold, the count may move once: that is the export catching up."""
+        advice = "A coupon that moves blurs its scan; hold the frame while scanning."
+        if self._count_changes > order.held:
+            return f"The frame was cycling during the scan. {advice}"
+        try:
+            left_hold = order.held and not self._scanner.ready()
+        except RigError:
+            return "The frame may have been cycling: the stage was lost before the hold could be confirmed."
+        return f"The frame left its hold during the scan, so it may have been cycling. {advice}" * left_hold
+
+    def _describe(self, order: Order, began: str, staleness: str, why_full: str) -> Taken:
+        self._watch_count()
+        reading = self._start or self._counts.reading
+        if order.held:
+            reading, (cycle, cycle_doubt) = self._counts.reading, self._trigger.stamp(order)
+        elif order.cycle is not None:
+            cycle, cycle_doubt = order.cycle, order.cycle_doubt
+        else:
+            cycle, cycle_doubt = reading.cycle if reading else None, staleness
+        details = {
+            "step_mm": list(self._window.step_mm),
+            "mode": self._section.mode,
+            "plan": {"points": int(self._plan.sum()), "runs": _runs(self._plan), "why_full": why_full},
+            "began_utc": began,
+            "count_at_start": on_record(self._start),
+            "count_at_end": on_record(self._counts.reading),
+            "held": order.held,
+        }
+        peaks = self._counts.peaks(reading, cycle)
+        return Taken(cycle, now_utc(), cycle_doubt=cycle_doubt, details=details, **vars(peaks))
+
+
+def _runs(plan: NDArray[np.bool_]) -> list[int]:
+    """How many points to skip, read, skip and so on, row after row."""
+    changes = np.flatnonzero(np.diff(plan.ravel(), prepend=False, append=False))
+    return [int(length) for length in np.diff(changes, prepend=0)]
+
+
+def _as_file(pixels: NDArray[np.float32] | None) -> bytes:
+    if pixels is None or np.isnan(pixels).all():
+        return b""
+    file = io.BytesIO()
+    np.save(file, pixels)
+    return file.getvalue()

@@ -1,0 +1,99 @@
+"""Turning conditions into alarms: each is recorded once, and again only after it has cleared."""
+
+import logging
+import shutil
+import time
+from collections.abc import Collection
+from datetime import UTC, datetime
+
+from nde_inspect.config import Config
+from nde_inspect.daemon.courier import Courier
+from nde_inspect.daemon.journal import WRITE_ERRORS, Journal, State
+from nde_inspect.growth.alarms import Condition, Limits, rig_conditions
+from nde_inspect.record import Run, now_utc
+
+log = logging.getLogger(__name__)
+
+OPEN = "alarms"  # the record's memory of the episodes that have not cleared
+FAULT, HOLDING, DISK = "fault", "holding", "disk"
+DISK_MARGIN = 1.1  # free space hovers, so its alarm clears only this far above the limit
+
+
+def limits_of(config: Config) -> Limits:
+    return Limits.from_settings(config.alarms.model_dump())
+
+
+class Alarms:
+    def __init__(self, run: Run, journal: Journal, courier: Courier) -> None:
+        self._run, self._journal, self._courier = run, journal, courier
+        self._open: dict[str, dict[str, str]] = run.live.recall(OPEN) or {}
+        self._sent_unrecorded: set[str] = set()
+        self._quiet_since = time.monotonic() - _quiet_before_start_s(run)
+
+    def restart_silence(self) -> None:
+        """A scan came in, or none is expected."""
+        self._quiet_since = time.monotonic()
+
+    def check(self, config: Config, from_scans: list[Condition]) -> None:
+        """Raise what is new among `from_scans` and the rig's own conditions, and clear what is over."""
+        state, message = self._journal.shown()
+        if state is State.PAUSED:
+            self.restart_silence()
+        now = time.monotonic()
+        found = from_scans + rig_conditions(
+            limits_of(config), silent_s=now - self._quiet_since, free_bytes=self._free_bytes()
+        )
+        if lasting := [fault.message for fault in self._journal.faults.values() if now >= fault.alarm_at]:
+            found.append(Condition(FAULT, " ".join(lasting), None, None))
+        if state is State.HOLDING:
+            found.append(Condition(HOLDING, message, None, None))
+        # These two end only once all is well, so that a restart or one more try is no new episode.
+        undecided = () if state is State.WAITING else (FAULT, HOLDING)
+        self._update({condition.key: condition for condition in found}, undecided)
+
+    def _update(self, found: dict[str, Condition], undecided: Collection[str]) -> None:
+        raised = [condition for key, condition in found.items() if key not in self._open]
+        cleared = [key for key in self._open if key not in found and key not in undecided]
+        self._sent_unrecorded &= found.keys()
+        if not (raised or cleared):
+            return
+        still_open = {key: episode for key, episode in self._open.items() if key not in cleared}
+        still_open |= {new.key: {"message": new.message, "time_utc": now_utc()} for new in raised}
+        try:
+            with self._run.transaction():
+                for new in raised:
+                    self._run.add_event("alarm", new.message, {"kind": new.key})
+                    if new.key not in self._sent_unrecorded:
+                        self._run.live.alarms.post(new.key, _details(new))
+                for key in cleared:
+                    self._run.add_event("alarm_cleared", f"The {key} alarm has cleared.", {"kind": key})
+                self._run.live.remember(OPEN, still_open)
+        except WRITE_ERRORS as error:
+            self._journal.cannot_write(error)
+            # These must get out although the disk is full: they are the ones that say so.
+            for new in raised:
+                if new.key in (FAULT, DISK) and new.key not in self._sent_unrecorded:
+                    self._sent_unrecorded.add(new.key)
+                    self._courier.send_unrecorded(new.key, _details(new))
+            return
+        self._open = still_open
+        for new in raised:
+            log.warning("ALARM (%s): %s", new.key, new.message)
+
+    def _free_bytes(self) -> int:
+        try:
+            free = shutil.disk_usage(self._run.folder).free
+        except OSError:  # the disk is gone
+            return 0
+        return int(free / DISK_MARGIN) if DISK in self._open else free
+
+
+def _details(condition: Condition) -> dict[str, object]:
+    return {"message": condition.message, "value": condition.value, "limit": condition.limit}
+
+
+def _quiet_before_start_s(run: Run) -> float:
+    """Only the wall clock spans a restart. From here on the monotonic one counts."""
+    times = [row.time_utc for row in run.rows()] + [event.time_utc for event in run.events("resume", last=1)]
+    latest = max(times, default=run.settings_history()[0].time_utc)
+    return max((datetime.now(UTC) - datetime.fromisoformat(latest)).total_seconds(), 0)

@@ -1,0 +1,146 @@
+"""Scans that other software saves into a folder."""
+
+import time
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from nde_inspect.daemon import leftovers
+from nde_inspect.daemon.counts import Counts, on_record
+from nde_inspect.daemon.journal import State
+from nde_inspect.daemon.source import STORED, Station
+from nde_inspect.intake import recipe_of
+from nde_inspect.record import Letter, Taken, describe_raw, store_raw
+from nde_inspect.results import NotAScanError, SettingsError
+from nde_inspect.sources.watch import Arrival, FolderWatch, SourceFault
+
+FOLDER = "watched folder"
+BATCH_S = 1.0  # files are stored for this long at a stretch, then measuring gets its turn
+WHOLE_WITHIN_S = 5.0  # the watch offers a whole file sooner than this
+
+
+class FolderSource:
+    def __init__(self, station: Station, folder: Path) -> None:
+        self._station, self._folder = station, folder
+        self._run, self._journal = station.run, station.journal
+        self._counts = Counts(station.run, station.config, station.journal)
+        self._watch: FolderWatch | None = None
+        self._unwatched: set[str] = set()  # files that came while nobody was following the count
+        self._draining_since: float | None = None
+
+    def step(self) -> bool:
+        self._counts.poll()
+        self._counts.save(changed_only=True)
+        message = f"Watching {self._folder} for scans."
+        self._journal.say(State.WAITING, message, cycle=self._counts.cycle)
+        try:
+            more = self._take_files()
+        except (SourceFault, SettingsError) as fault:
+            self._journal.fault(FOLDER, str(fault))
+            return False
+        self._journal.recovered(FOLDER)
+        return more
+
+    def rest(self) -> str:
+        self._watch = None
+        return "New files stay in the watched folder until `resume`."
+
+    def resume(self) -> str:
+        return f"Watching {self._folder} for scans."
+
+    def store(self) -> None:
+        """Nothing to do: a file stays on offer until it is stored."""
+
+    def drain(self) -> bool:
+        if self.step() or self._draining_since is None:
+            self._draining_since = time.monotonic()
+        arriving = leftovers.untaken(self._run, self._station.config)
+        return not arriving or time.monotonic() - self._draining_since > WHOLE_WITHIN_S
+
+    def close(self) -> None:
+        self._journal.notices.clear()
+
+    def _take_files(self) -> bool:
+        watch = self._watch = self._watch or self._open()
+        until = time.monotonic() + BATCH_S
+        while arrival := watch.poll():
+            self._take(arrival)
+            watch.done(arrival)
+            self._unwatched.discard(arrival.name)
+            if time.monotonic() > until:
+                break
+        for note in watch.take_notes():
+            self._journal.event("warning", note)
+        return arrival is not None
+
+    def _open(self) -> FolderWatch:
+        config, live = self._station.config, self._run.live
+        if (found := live.recall(leftovers.MEMORY)) is None:
+            with suppress(OSError):  # only ever at the first start: later, a missing folder is a lost share
+                self._folder.mkdir(exist_ok=True)
+            found = leftovers.find_leftovers(self._run, config, self._folder, self._station.tick)
+            live.remember(leftovers.MEMORY, found)
+        self._journal.notices = leftovers.notices(found, config.source.existing)
+        on_file = {event.message for event in self._run.events("warning")}
+        for notice in self._journal.notices:
+            if notice not in on_file:
+                self._journal.event("warning", notice)
+        taken = leftovers.left_out(found, config.source.existing)
+        taken |= {scan.raw.name: scan.raw.sha256 for scan in self._run.scans()}
+        self._unwatched = self._names() - taken.keys()
+        options = config.files.reader_options()
+        return FolderWatch(self._folder, taken=taken, pattern=config.files.cycle_pattern, options=options)
+
+    def _names(self) -> set[str]:
+        try:
+            return {path.name for path in self._folder.iterdir()}
+        except OSError:  # the watch says so in its own words
+            return set()
+
+    def _take(self, arrival: Arrival) -> None:
+        if known := self._run.find_scan(describe_raw(arrival.name, arrival.data)):
+            self._give_cycle(known, arrival)
+            return
+        request = self._station.scan_request()
+        try:
+            recipe_of(self._run).decode_if_whole(arrival.name, arrival.data)
+        except NotAScanError as error:
+            self._journal.event("warning", f"Skipped {arrival.name}: {error}")
+            return
+        raw = store_raw(self._run.folder, arrival.name, arrival.data)
+        with self._run.transaction():
+            scan = self._run.add_scan(raw, self._describe(arrival, request))
+            self._counts.save()
+            if request:
+                self._run.live.requests.answer(request.id, f"{STORED}{scan.id}")
+        self._station.stored(scan)
+        if arrival.changed:
+            advice = "Both versions are kept; exclude the wrong one."
+            self._journal.event("warning", f"{arrival.name} was saved again with other contents. {advice}")
+
+    def _describe(self, arrival: Arrival, request: Letter | None) -> Taken:
+        taken = Taken(arrival.cycle, doubt=arrival.doubt, cycle_doubt=arrival.problem)
+        reading = None if arrival.name in self._unwatched else self._counts.reading
+        if request:
+            taken = replace(taken, cycle=request.details["cycle"], cycle_doubt="")
+        elif self._station.config.source.cycle_from == "export":
+            missing = "The cycle is unknown: the frame's count was not being followed when the file came."
+            cycle_doubt = self._counts.staleness() if reading else missing
+            taken = replace(taken, cycle=reading.cycle if reading else None, cycle_doubt=cycle_doubt)
+        if reading is None:
+            return taken
+        peaks = self._counts.peaks(reading, taken.cycle)
+        return replace(taken, details={"count_at_end": on_record(reading)}, **vars(peaks))
+
+    def _give_cycle(self, scan_id: int, arrival: Arrival) -> None:
+        """A file that came without a cycle has since been listed in cycles.csv."""
+        corrected = any(fix.kind == "cycle" and fix.scan_id == scan_id for fix in self._run.corrections())
+        by_name = self._station.config.source.cycle_from == "name"
+        if (
+            by_name
+            and arrival.cycle is not None
+            and self._run.scan(scan_id).taken.cycle is None
+            and not corrected
+        ):
+            change = {"from": None, "to": arrival.cycle, "from_name": True}
+            self._run.add_correction("cycle", scan_id, change, "The watched folder now gives its cycle.")

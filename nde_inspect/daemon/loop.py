@@ -1,0 +1,251 @@
+"""The daemon's loop: take scans, measure them, answer the operator, and keep everything else going."""
+
+import logging
+import math
+import time
+from collections import deque
+from contextlib import suppress
+
+from nde_inspect import __version__
+from nde_inspect.config import Config
+from nde_inspect.daemon.alarms import Alarms
+from nde_inspect.daemon.courier import Beacon, Courier
+from nde_inspect.daemon.folder import FolderSource
+from nde_inspect.daemon.journal import STORAGE, WRITE_ERRORS, Journal, State
+from nde_inspect.daemon.scanning import ScannerSource
+from nde_inspect.daemon.source import FINISH, PAUSE, RESUME, SCAN, Source, Station, require_rig
+from nde_inspect.daemon.supervisor import Supervisor
+from nde_inspect.daemon.views import Report, Table
+from nde_inspect.growth.alarms import AREA_LIMIT
+from nde_inspect.intake import measure_stored
+from nde_inspect.record import Run, StoredScan
+from nde_inspect.results import NdeError, RunError, SettingsError
+from nde_inspect.runs import run_config, start_run
+
+log = logging.getLogger(__name__)
+
+POLL_S = 0.25  # Grbl is not to be asked for its status more than five times a second
+CHORES_S = 0.2
+BATCH_S = 1.0  # scans are measured for this long at a stretch, then storing new ones gets its turn
+MEASURE_AGAIN_S = 10.0
+LAST_DELIVERY_S = 3.0
+MEASURING = "measuring"
+
+
+def run_daemon(config: Config, supervisor: Supervisor) -> None:
+    """Run until the supervisor stops it or the operator finishes the run."""
+    config.require_geometry()
+    require_rig(config)
+    assert config.output
+    with start_run(config.output, config) as run:
+        if not run.finished:
+            Daemon(run, config, supervisor).run()
+        elif supervisor.is_systemd:  # where a refusal would be a failure, with its notice, at every boot
+            supervisor.ready()
+            log.warning("The run is finished. For the next coupon, name a new output in the settings.")
+        else:
+            raise RunError(f"{run.folder}: the run is finished and takes no more scans. Name a new output.")
+
+
+class Daemon:
+    def __init__(self, run: Run, given: Config, supervisor: Supervisor) -> None:
+        self._run, self._config, self._supervisor = run, given, supervisor
+        self._journal = Journal(run)
+        self._courier, self._beacon = Courier(run, self._journal), Beacon(self._journal)
+        self._alarms = Alarms(run, self._journal, self._courier)
+        self._table, self._report = Table(run, self._journal), Report(run, self._journal)
+        self._source: Source | None = None
+        self._settings_id = 0
+        self._inherited = {letter.id for letter in run.live.requests.waiting()}
+        self._unmeasured = deque(run.unmeasured())
+        self._chores_at = self._measure_at = -math.inf
+        self._paused, self._at_rest, self._finished = run.paused, "", False
+
+    def run(self) -> None:
+        last = self._run.live.heartbeat()
+        crashed = " The last one did not stop cleanly." * bool(last and last.state != State.STOPPED)
+        self._journal.event("start", f"Daemon {__version__} started on {self._run.folder}.{crashed}")
+        self._journal.beat()
+        self._supervisor.ready()
+        try:
+            while not (self._supervisor.stopping() or self._finished):
+                if not self._turn():
+                    time.sleep(POLL_S)
+        finally:
+            if self._source:
+                self._source.close()
+        self._wind_up()
+
+    def _turn(self) -> bool:
+        """One round of everything. True if more work is waiting."""
+        try:
+            busy = self._work()
+        except WRITE_ERRORS as error:
+            self._journal.cannot_write(error)
+            busy = False
+        else:
+            if self._journal.writes:
+                self._journal.recovered(STORAGE)
+        self._tick()
+        return busy
+
+    def _work(self) -> bool:
+        source = self._source = self._follow_settings()
+        self._paused = self._run.paused
+        if not self._paused:
+            self._at_rest = ""
+        elif not self._at_rest:
+            self._at_rest = source.rest()
+            self._journal.say(State.PAUSED, f"Paused. {self._at_rest} `nde-inspect resume` goes on.")
+            log.info("Paused. %s", self._at_rest)
+        if self._paused:
+            source.store()
+        finishing = self._answer_requests(source)
+        busy = not (self._paused or finishing) and source.step()
+        return self._measure(BATCH_S) or busy
+
+    def _follow_settings(self) -> Source:
+        """The source for the settings in force, which `amend` may have changed."""
+        settings_id = self._run.version()[0]
+        if self._source and settings_id == self._settings_id:
+            return self._source
+        if self._source:
+            self._source.store()
+            self._source.close()
+            self._journal.faults.clear()
+            log.info("Following the amended settings.")
+        config = run_config(self._run)
+        try:
+            require_rig(config)
+        except SettingsError as error:
+            self._journal.event("warning", f"The daemon keeps its earlier rig settings, because {error}")
+            kept = ("output", "source", "scanner", "schedule", "cycles", "handshake")
+            config = config.model_copy(update={key: getattr(self._config, key) for key in kept})
+        self._config = config
+        station = Station(
+            self._run,
+            config,
+            self._journal,
+            self._tick,
+            self._supervisor.stopping,
+            self._stored,
+            self._may_release,
+        )
+        source: Source
+        if config.source.kind == "scanner" and config.scanner:
+            source = ScannerSource(station, config.scanner)
+        else:
+            assert config.source.path
+            source = FolderSource(station, config.source.path)
+        self._settings_id = settings_id
+        return source
+
+    def _answer_requests(self, source: Source) -> bool:
+        """True while the run is being finished. The source answers `scan` itself."""
+        requests = self._run.live.requests
+        for letter in requests.waiting():
+            if letter.kind == FINISH:
+                self._finish(source, letter.id)
+                return True
+            if letter.kind == PAUSE and (self._at_rest or not self._run.paused):
+                requests.answer(letter.id, self._at_rest or "The run was resumed meanwhile.")
+            elif letter.kind == SCAN and self._paused:
+                requests.answer(letter.id, "The scan was not taken, because the run was paused.")
+            elif letter.kind == RESUME and (letter.id in self._inherited or self._run.paused):
+                requests.answer(
+                    letter.id, "The frame was not released: the run was paused or restarted since."
+                )
+            elif letter.kind == RESUME:
+                requests.answer(letter.id, source.resume())
+        return False
+
+    def _finish(self, source: Source, letter_id: int) -> None:
+        if (self._paused or source.drain()) and not self._measure(BATCH_S):
+            with self._run.transaction():
+                self._run.add_event("finish", "The operator finished the run.")
+                self._run.live.requests.answer(letter_id)
+            self._finished = True
+
+    def _stored(self, scan: StoredScan) -> None:
+        self._unmeasured.append(scan)
+        if scan.taken.complete:
+            self._alarms.restart_silence()
+
+    def _measure(self, for_s: float) -> bool:
+        """Measure what is stored. True if more is waiting. One scan's trouble does not block the others."""
+        until = time.monotonic() + for_s
+        while self._unmeasured and self._measure_at <= time.monotonic() < until:
+            scan = self._unmeasured[0]
+            try:
+                result = measure_stored(self._run, scan)
+            except WRITE_ERRORS:
+                raise
+            except NdeError as error:
+                self._journal.fault(MEASURING, f"{scan.raw.name} is stored, but cannot be measured: {error}")
+                self._unmeasured.rotate(-1)
+                self._measure_at = time.monotonic() + MEASURE_AGAIN_S
+                break
+            self._unmeasured.popleft()
+            area = (
+                ""
+                if result.area_cm2 is None
+                else f"{result.area_cm2:.2f} ± {result.uncertainty_cm2:.2f} cm² "
+            )
+            doubts = " ".join(
+                filter(None, (result.reason, scan.taken.doubt * scan.taken.complete, scan.taken.cycle_doubt))
+            )
+            log.info("%s: %s", scan.raw.name, f"{area}{doubts}".strip())
+            self._tick()
+        if not self._unmeasured:
+            self._journal.recovered(MEASURING)
+        return bool(self._unmeasured) and time.monotonic() >= self._measure_at
+
+    def _may_release(self) -> tuple[bool, str]:
+        if not self._config.alarms.hold_at_limit:
+            return True, ""
+        if self._unmeasured:
+            return False, "Its area is unknown, so it may be at the limit." * (
+                MEASURING in self._journal.faults
+            )
+        limit = [found.message for found in self._table.judge(self._config) if found.key == AREA_LIMIT]
+        return not limit, " ".join(limit)
+
+    def _tick(self) -> bool:
+        """The chores that go on through every wait. False once the work in hand should break off."""
+        if time.monotonic() >= self._chores_at:
+            self._chores()
+            self._chores_at = time.monotonic() + CHORES_S
+        return not (self._supervisor.stopping() or self._paused)
+
+    def _chores(self, *, last: bool = False) -> None:
+        self._supervisor.alive(self._journal.shown()[1])
+        try:
+            self._paused = self._run.paused
+            self._table.poll(self._config, now=last)
+            if not last:
+                self._report.poll()
+        except WRITE_ERRORS as error:
+            self._journal.cannot_write(error)
+        self._journal.beat()
+        self._alarms.check(self._config, self._table.conditions)
+        self._courier.poll(self._config)
+        self._beacon.poll(self._config)
+
+    def _wind_up(self) -> None:
+        """Scans that are left unmeasured are safe, and are measured at the next start."""
+        with suppress(*WRITE_ERRORS):
+            if self._source:
+                self._source.store()
+            self._measure(BATCH_S)
+        self._chores(last=True)
+        self._courier.drain(self._config, LAST_DELIVERY_S)
+        self._beacon.close()
+        self._journal.faults.clear()
+        if self._finished:
+            self._journal.say(State.FINISHED, "The run is finished.")
+        else:
+            self._journal.say(State.STOPPED, "The daemon was stopped. Start it again to go on.")
+        self._journal.event("stop", "Daemon stopped.")
+        self._journal.beat(now=True)
+        with suppress(*WRITE_ERRORS):
+            self._report.close()

@@ -1,0 +1,64 @@
+# Settings for one coupon. Relative paths start at this file's folder.
+# Try them with `nde-inspect check FILE`; then start the daemon with `nde-inspect run FILE`.
+
+specimen:
+  name: coupon-1
+  # Measure these three on the coupon. A guess would give a wrong area, so there is no default.
+  pzt_gap_mm:           # between the PZTs' inner edges, such as 100
+  width_mm:             # such as 25
+  insert_end_mm:        # how far the Teflon reaches past the inner edge of the PZT at the cracked end, such as 0
+  damage: front         # front: a DCB coupon. patches: damage anywhere, against a healthy scan
+  appears: darker       # or brighter
+
+# calibration:
+#   mm_per_px: 0.5      # a fixed scale, in place of the three lengths, for a coupon without PZTs
+
+output: runs/coupon-1   # the run's folder: a new one for each coupon
+
+#folder source:
+#folder   kind: folder          # your scanner's software saves files such as coupon1_20K.tif there
+#folder   path: incoming
+#folder   existing: unclaimed   # files there at the first start: unclaimed (by another run), all, or ignore
+#folder
+#folder # To drive a Grbl stage and a detector instead, see the file that `nde-inspect init --scanner` writes.
+#scanner source:
+#scanner   kind: scanner
+#scanner
+#scanner scanner:
+#scanner   stage:                # a Grbl 1.1 controller with homing; its spindle output switches the laser
+#scanner     port: /dev/serial/by-id/YOUR-STAGE       # `ls /dev/serial/by-id /dev/serial/by-path`
+#scanner   detector:
+#scanner     port: /dev/serial/by-id/YOUR-DETECTOR
+#scanner     kind: pm101         # pm101, pm103, 34401a, firmata or custom
+#scanner   window:               # machine coordinates; cover both PZTs, and 5 mm beyond each long edge
+#scanner     x_mm: [-170, -26]
+#scanner     y_mm: [-60, -23]
+#scanner     step_mm: 0.5
+#scanner   mode: step            # or sweep: read while a row is in motion, which is much quicker
+#scanner   follow_front: true    # after one full scan, read only around the front and the landmarks
+#scanner   retries: 2            # further tries after a fault has voided a scan
+#scanner   retry_wait_s: 30
+#scanner
+#scanner # Without the next three sections, scans are taken on request: `nde-inspect scan RUN --cycle N`.
+#scanner
+#scanner # cycles:
+#scanner #   export: /mnt/frame/test1.steps.tracking.csv   # the frame's growing file, or its folder
+#scanner #   column: Total Cycles    # found by itself for Instron WaveMatrix and MTS 793
+#scanner #   stale_after_s: 120      # a count older than this is flagged
+#scanner
+#scanner # schedule:                 # any mix of these
+#scanner #   every_cycles: 5000
+#scanner #   per_decade: 3           # 1,000, 2,150, 4,640, 10,000 and so on
+#scanner #   at_cycles: [100, 500]
+#scanner
+#scanner # handshake:                # the frame raises ready on Grbl's probe input; done is its coolant output
+#scanner #   enabled: true
+#scanner #   first_hold_cycle: 0     # needed without cycles.export: the holds are then counted along the schedule
+#scanner #   release_after_s: 3600   # after the retries have run out; leave it out to keep holding
+
+# alarms:
+#   area_cm2: 15                # also the forecast's target
+#   no_scan_hours: 24
+#   command: [/usr/local/bin/page-me, --urgent]   # gets each alarm as JSON on stdin; try `nde-inspect test-alarm`
+#   heartbeat_command: [/usr/local/bin/ping-monitor]
+#scanner #   hold_at_limit: true         # withhold done at the area limit

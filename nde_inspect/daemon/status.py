@@ -1,0 +1,76 @@
+"""What `status` shows: the live page's verdict on the rig, as text or JSON."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from nde_inspect.record import Run
+from nde_inspect.results import RESULT_KEYS
+
+LATEST_KEYS = ("cycle", "time_utc", "file", *RESULT_KEYS)
+
+
+def status_of(run: Run) -> dict[str, Any]:
+    from nde_inspect.daemon.alarms import OPEN
+    from nde_inspect.report.analysis import Analysis, Inputs
+    from nde_inspect.report.health import read_health
+
+    analysis = Analysis(run, Inputs(run.settings()))
+    health, heartbeat = read_health(run, analysis), run.live.heartbeat()
+    running = bool(heartbeat and heartbeat.running and heartbeat.state not in ("stopped", "finished"))
+    alarms = {kind: alarm["message"] for kind, alarm in (run.live.recall(OPEN) or {}).items() if running}
+    state = health.state if health.verdict == "running" else health.verdict
+    return {
+        "run": str(run.folder),
+        "specimen": analysis.specimen["name"],
+        "state": state,
+        "message": heartbeat.message if heartbeat and running and state == health.state else health.message,
+        "running": running,
+        "heartbeat_age_s": health.heartbeat_age_s,
+        **{key: health.activity.get(key) for key in ("progress", "seconds_left", "cycle", "next_cycle")},
+        "notices": health.activity.get("notices", []),
+        "scans": len(analysis.rows),
+        "suspect": sum(row.status == "suspect" for row in analysis.rows),
+        "rejected": sum(row.status == "rejected" for row in analysis.rows),
+        "latest": analysis.latest and {key: getattr(analysis.latest, key) for key in LATEST_KEYS},
+        "alarms": alarms | health.alarms,
+        "undelivered_alarms": health.undelivered_alarms,
+    }
+
+
+def as_text(status: Mapping[str, Any]) -> str:
+    lines = [("Run", f"{status['specimen']}, in {status['run']}")]
+    lines.append(("State", f"{status['state']}. {in_a_line(status['message'], status)}"))
+    if status["heartbeat_age_s"] is not None and status["state"] != "finished":
+        lines.append(("Heartbeat", f"{duration(status['heartbeat_age_s'])} ago"))
+    if status["cycle"] is not None:
+        lines.append(("Frame", f"at cycle {status['cycle']:,}"))
+    lines.append(("Scans", "{scans:,} ({suspect:,} suspect, {rejected:,} rejected)".format_map(status)))
+    if scan := status["latest"]:
+        cycle = "unknown" if scan["cycle"] is None else f"{scan['cycle']:,}"
+        area = (
+            ""
+            if scan["area_cm2"] is None
+            else "{area_cm2:.2f} ± {uncertainty_cm2:.2f} cm², ".format_map(scan)
+        )
+        lines.append(
+            ("Latest", f"cycle {cycle}: {area}{scan['status']}, at {scan['time_utc']}. {scan['reason']}")
+        )
+    lines += [("ALARM", f"{kind}: {message}") for kind, message in status["alarms"].items()]
+    if count := status["undelivered_alarms"]:
+        lines.append(("ALARM", f"{count} not yet delivered. Try `nde-inspect test-alarm`."))
+    lines += [("Notice", notice) for notice in status["notices"]]
+    return "\n".join(f"{label:11}{text}".rstrip() for label, text in lines)
+
+
+def in_a_line(message: str, details: Mapping[str, Any]) -> str:
+    """`message`, with a scan's progress if one is under way."""
+    if details.get("progress") is None:
+        return message
+    left = "" if details.get("seconds_left") is None else f", {duration(details['seconds_left'])} left"
+    return f"{message} {details['progress']:.0%} read{left}."
+
+
+def duration(seconds: float) -> str:
+    if seconds < 120:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:,.1f} h"

@@ -1,0 +1,92 @@
+"""Keeping what derives from the record current: the CSV, the scans' alarm conditions and the report."""
+
+import math
+import sys
+import time
+
+from nde_inspect.config import Config
+from nde_inspect.daemon.alarms import limits_of
+from nde_inspect.daemon.child import Child
+from nde_inspect.daemon.journal import WRITE_ERRORS, Journal
+from nde_inspect.growth.alarms import Condition, scan_conditions
+from nde_inspect.record import Run
+
+REST_FACTOR = 10  # a view rests this many times as long as it took, so a long run spends no more on it
+TABLE_REST_S, REPORT_REST_S, FAILED_REST_S = 0.2, 2.0, 5.0
+REPORT_TIMEOUT_S = 600.0
+LAST_REPORT_S = 30.0  # well within the unit's TimeoutStopSec
+
+
+class Table:
+    """The CSV, and the conditions that the scans give cause for. Both take a pass over every scan."""
+
+    def __init__(self, run: Run, journal: Journal) -> None:
+        self._run, self._journal = run, journal
+        self._written: tuple[int, ...] = ()
+        self._judged: tuple[object, ...] = ()
+        self._rests_until = -math.inf
+        self.conditions: list[Condition] = []
+
+    def poll(self, config: Config, *, now: bool = False) -> None:
+        started = time.monotonic()
+        if started < self._rests_until and not now:
+            return
+        self.judge(config)
+        if (version := self._run.version()[:-1]) == self._written:
+            return
+        try:
+            self._run.write_table()
+        except WRITE_ERRORS as error:
+            self._journal.fault("CSV", f"The CSV is out of date: {error}. The scans are safe in the log.")
+            self._rests_until = time.monotonic() + FAILED_REST_S
+        else:
+            self._journal.recovered("CSV")
+            self._written, ended = version, time.monotonic()
+            self._rests_until = ended + max(TABLE_REST_S, REST_FACTOR * (ended - started))
+
+    def judge(self, config: Config) -> list[Condition]:
+        """The conditions as of now."""
+        if (inputs := (self._run.version()[:-1], config.alarms)) != self._judged:
+            self.conditions, self._judged = scan_conditions(self._run.rows(), limits_of(config)), inputs
+        return self.conditions
+
+
+class Report:
+    """Written by the `report` command in a process of its own, so that its memory is given back."""
+
+    def __init__(self, run: Run, journal: Journal) -> None:
+        self._run, self._journal = run, journal
+        self._child: Child | None = None
+        self._started_at = 0.0
+        self._written: tuple[int, ...] = ()
+        self._rests_until = time.monotonic() + REPORT_REST_S
+
+    def poll(self) -> None:
+        if self._child and self._child.ended():
+            ended = time.monotonic()
+            self._rests_until = ended + max(REPORT_REST_S, REST_FACTOR * (ended - self._started_at))
+            self._collect(self._child.failure)
+        if not self._child and time.monotonic() >= self._rests_until and self._run.version() != self._written:
+            self._child = self._start()
+
+    def close(self) -> None:
+        """Write the last one."""
+        if self._child and self._run.version() != self._written:
+            self._child.kill()
+        if self._run.version() != self._written:
+            self._child = self._start()
+        if self._child:
+            self._collect(self._child.wait(LAST_REPORT_S))
+
+    def _start(self) -> Child:
+        self._written, self._started_at = self._run.version(), time.monotonic()
+        command = [sys.executable, "-P", "-m", "nde_inspect", "report", str(self._run.folder)]
+        return Child(command, REPORT_TIMEOUT_S)
+
+    def _collect(self, failure: str | None) -> None:
+        self._child = None
+        if failure:
+            self._written = ()
+            self._journal.fault("report", "The report is out of date. Run `nde-inspect report` to see why.")
+        else:
+            self._journal.recovered("report")
