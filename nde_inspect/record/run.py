@@ -1,6 +1,7 @@
 """A run folder: what is added to it, and what is read from it."""
 
 import json
+from collections.abc import Iterator
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, Self
@@ -191,6 +192,12 @@ class Run:
             marks = Landmarks(**{key: _tuples(value) for key, value in json.loads(landmarks).items()})
             return Measurement(**values, front_mm=_tuples(json.loads(front_mm)), landmarks=marks)
         return None
+
+    def fronts(self) -> Iterator[tuple[int, list[list[float]]]]:
+        """Each measured scan's id and latest `front_mm`."""
+        latest = "SELECT scan_id, max(id) AS result_id FROM results GROUP BY scan_id"
+        rows = self._db.query(f"SELECT scan_id, front_mm FROM ({latest}) JOIN shapes USING (result_id)")
+        return ((scan_id, json.loads(front_mm)) for scan_id, front_mm in rows)
 
     def versions(self) -> list[Json]:
         """Each set of software versions that made a result."""
