@@ -1,0 +1,217 @@
+"""A Grbl 1.1 controller: motion, the laser, and the two pins of the handshake."""
+
+import re
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+
+from firmware_bridge.errors import RigError, SetupError
+from firmware_bridge.link import Link
+from firmware_bridge.machine import XY, Machine, read_machine
+from firmware_bridge.replies import Status, parse_settings, parse_status
+from firmware_bridge.settings import StageSettings
+
+RESET = b"\x18"
+BOOT_S = 2.5  # opening the port reboots an Arduino, whose boot loader takes up to 2 s
+STATUS_PERIOD_S = 0.2  # Grbl asks to be polled at 5 Hz or less
+LEAST_DWELL_S = 0.01  # Grbl asks for a positive dwell as the way to wait for the end of motion
+DEBOUNCE_S = 0.05  # longer than a relay's contacts bounce
+POSITION_TOLERANCE_MM = 0.1  # the coarsest usual drive has 5 steps a millimetre
+
+_ALARMS = {
+    "1": "a limit switch was hit. Check the window and the switches' wiring",
+    "2": "a move would pass a soft limit. Check the window",
+    "3": "it was reset in motion",
+    "6": "it was reset while homing",
+    "7": "the door opened while homing",
+    "8": "homing could not clear the switch. Increase the pull-off, $27",
+    "9": "homing found no switch. Check the switches; stock Grbl homes Z first, so an XY stage needs "
+    "HOMING_CYCLE_0 and 1 changed in its firmware",
+}
+_SWITCHES_ON = re.compile(r"M\s*0*[3478](?![0-9])", re.IGNORECASE)
+
+
+class Stage:
+    """After any RigError the controller's state is unknown: call `stop`, and start again."""
+
+    def __init__(self, link: Link, settings: StageSettings) -> None:
+        self.link = link
+        self.settings = settings
+        self.firmware = "unknown firmware"
+        self.position: XY | None = None  # where the last move ends; None until homed
+        self.home_mm: XY | None = None
+        self.machine: Machine
+        self._work_offset: XY | None = None
+
+    def start(self) -> None:
+        """Resets the controller and reads its settings. Nothing moves, and nothing is written to EEPROM."""
+        self.stop()
+        for line in self._command("$N", optional=True):
+            if line.startswith("$N") and _SWITCHES_ON.search(line):
+                raise SetupError(
+                    f"{self.link.name}: the start-up line {line} would light the laser or signal "
+                    f'"done" at every reset. Clear it by sending {line[:3]}= from a G-code sender.'
+                )
+        build = self._command("$I", optional=True)
+        values = parse_settings(self._command("$$"))
+        self.machine = read_machine(self.link.name, values, [self.firmware, *build], self.settings)
+
+    def stop(self) -> None:
+        """Ends motion, the laser and "done" at once, in any state: only a reset does that."""
+        self.position = None
+        for _ in range(2):  # a boot loader swallows the first
+            self.link.send(RESET)
+            deadline = time.monotonic() + min(BOOT_S, self.settings.timeout_s)
+            while (line := self.link.line(deadline - time.monotonic())) is not None:
+                if line.lower().startswith("grbl"):
+                    self.firmware = line.partition(" ['")[0]
+                    break
+                if time.monotonic() > deadline:
+                    break
+            if line is not None:
+                break
+        self.link.drain(0.05, self.settings.timeout_s)
+        # FluidNC's banner can be any text, so the proof of life is a status report.
+        if self.status().state == "Idle":
+            self._command("M5 M9")  # unless locked, it has just run its start-up lines
+
+    def home(self) -> None:
+        if not self.machine.can_home:
+            raise SetupError(
+                f"{self.link.name}: homing is off, so the position would be lost at any fault. "
+                "Fit limit switches and set $22=1."
+            )
+        self._command("$H", takes_s=self.settings.homing_timeout_s)
+        self._command(f"G21 G90 G94 G1 F{self.machine.feed_mm_s * 60:.1f}")
+        # Reports of work positions can be placed only once one of them has carried the offset.
+        for _ in range(31):
+            if position := self.locate(self.status()):
+                self.position = self.home_mm = position
+                return
+            time.sleep(STATUS_PERIOD_S)
+        raise SetupError(f"{self.link.name}: reports no machine position. Set $10=1.")
+
+    def laser_on(self, warm_up_s: float = 0.0) -> None:
+        """At full power, since less is chopped light; and under G1, since laser mode is dark under G0."""
+        self._command(f"G1 M3 S{self.machine.full_power:.0f}", _dwell(warm_up_s), takes_s=warm_up_s)
+
+    def laser_off(self) -> None:
+        self._command("M5")
+
+    def move(self, target: XY) -> None:
+        """Returns when the stage has come to rest there."""
+        assert self.position is not None
+        takes_s = self.machine.move_s(self.position, target) + self.settings.settle_s
+        self._command(_move(target, self.machine.feed_mm_s), _dwell(self.settings.settle_s), takes_s=takes_s)
+        self.position = target
+
+    def set_off(self, target: XY, speed_mm_s: float) -> None:
+        """Returns as the move begins."""
+        self._command(_move(target, speed_mm_s))
+        self.position = target
+
+    def arrive(self, takes_s: float) -> None:
+        self._command(_dwell(0), takes_s=takes_s)
+
+    def confirm_position(self) -> None:
+        """Catches a command that was garbled on its way, and a hold that came after the last reply."""
+        status = self.status()
+        found, expected = self.locate(status), self.position
+        assert found is not None and expected is not None
+        astray_mm = max(abs(found[0] - expected[0]), abs(found[1] - expected[1]))
+        if status.state != "Idle" or astray_mm > POSITION_TOLERANCE_MM:
+            raise self.link.error(
+                f"is in state {status.state} at X{found[0]:.2f} Y{found[1]:.2f}, not at rest at "
+                f"X{expected[0]:.2f} Y{expected[1]:.2f}. Check the cable, the hold button and the door."
+            )
+
+    def ready(self) -> bool:
+        if not self.status().probe:
+            return False
+        time.sleep(DEBOUNCE_S)
+        return self.status().probe
+
+    def pulse_done(self, pulse_s: float) -> None:
+        """The controller gets the whole pulse in one write, so it ends it even if this process dies."""
+        if self.status().state == "Alarm":
+            self.position = None
+            self._command("$X")
+        self._command("M8", _dwell(pulse_s), "M9", takes_s=pulse_s)
+
+    def status(self) -> Status:
+        self.ask_status()
+        return self.take_status()
+
+    def ask_status(self) -> None:
+        self._expect_silence()
+        self.link.send(b"?")
+
+    def take_status(self) -> Status:
+        deadline = time.monotonic() + self.settings.timeout_s
+        while time.monotonic() < deadline:
+            if (line := self._line(deadline - time.monotonic())) is None:
+                break
+            if status := parse_status(line):
+                self._work_offset = status.work_offset or self._work_offset
+                return status
+            self._refuse_answer(line)
+        raise self.link.error("gives no status report. Check its power, the cable and stage.baud.")
+
+    def locate(self, status: Status) -> XY | None:
+        """The machine position in mm; None while the work offset is unknown."""
+        position = status.machine
+        if position is None and status.work and self._work_offset:
+            position = status.work[0] + self._work_offset[0], status.work[1] + self._work_offset[1]
+        unit_mm = self.machine.report_unit_mm
+        return position and (position[0] * unit_mm, position[1] * unit_mm)
+
+    def _command(self, *lines: str, takes_s: float = 0.0, optional: bool = False) -> list[str]:
+        """Sends lines that fit Grbl's 128-byte buffer together; returns what it said besides `ok`."""
+        self._expect_silence()
+        self.link.send("".join(f"{line}\n" for line in lines).encode())
+        deadline = time.monotonic() + 1.5 * takes_s + self.settings.timeout_s
+        said = []
+        for sent in lines:
+            while (line := self._line(deadline - time.monotonic())) != "ok":
+                if line is None or time.monotonic() > deadline + self.settings.timeout_s:
+                    raise self._silence(lines)
+                if line.startswith("error:"):
+                    if optional:
+                        return []
+                    raise self.link.error(f"refused {sent} with {line}. Look the code up for its firmware.")
+                said.append(line)
+        return said
+
+    def _line(self, timeout_s: float) -> str | None:
+        """An alarm or a banner voids whatever is pending, even though `ok` may follow."""
+        line = self.link.line(timeout_s)
+        if line and line.startswith("ALARM:"):
+            raise self.link.error(f"{line}: {_ALARMS.get(line[6:], 'look the code up for its firmware')}.")
+        if line and line.lower().startswith("grbl"):
+            raise self.link.error("restarted by itself. Check its power supply and the USB cable's shield.")
+        return line
+
+    def _expect_silence(self) -> None:
+        self.link.poll()
+        while b"\n" in self.link.buffer:
+            self._refuse_answer(self._line(0) or "")
+
+    def _refuse_answer(self, line: str) -> None:
+        if line == "ok" or line.startswith("error:"):
+            raise self.link.error(f"sent {line} unasked, so its replies are out of step. Check the cable.")
+
+    def _silence(self, lines: Sequence[str]) -> RigError:
+        advice = "Check its power and the cable."
+        with suppress(RigError):
+            if (state := self.status().state) in ("Hold", "Door"):
+                advice = f"It is in state {state}: check the hold button and the door switch."
+        return self.link.error(f"did not finish {lines[0]} in time. {advice}")
+
+
+def _move(target: XY, speed_mm_s: float) -> str:
+    """G53: machine coordinates, whatever work offsets another program has left."""
+    return f"G53 G1 X{target[0]:.3f} Y{target[1]:.3f} F{speed_mm_s * 60:.1f}"
+
+
+def _dwell(seconds: float) -> str:
+    return f"G4 P{max(seconds, LEAST_DWELL_S):.3f}"

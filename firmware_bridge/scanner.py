@@ -1,0 +1,220 @@
+"""The stage, laser and detector as one instrument, which is dark whenever it is not scanning."""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+from typing import Self
+
+import numpy as np
+
+from firmware_bridge.detectors import Detector, open_detector
+from firmware_bridge.errors import Aborted, RigError, SetupError
+from firmware_bridge.grbl import STATUS_PERIOD_S, Stage
+from firmware_bridge.link import Link, Waiting
+from firmware_bridge.raster import OnProgress, Pixels, Raster
+from firmware_bridge.raster import Progress as Progress
+from firmware_bridge.route import Plan
+from firmware_bridge.settings import ScannerSettings, StageSettings
+
+STILL_WARM_S = 5.0  # the passes of one scan follow each other within this, and need no second warm-up
+ACKNOWLEDGE_POLLS = 10  # two seconds for the frame to drop "ready"
+
+
+def laser_off(settings: StageSettings) -> None:
+    """For when no scanner is running. Raises RigError unless the controller confirms."""
+    with closing(Link("The stage", settings.port, settings.baud)) as link:
+        Stage(link, settings).stop()
+
+
+class Scanner:
+    """Each call opens and homes what it needs. A fault closes everything, so to retry, call again.
+
+    `waiting` is called while a device keeps the scanner waiting, and stops it by returning False.
+    `clock` times the sweeps and the estimates.
+    """
+
+    def __init__(
+        self,
+        settings: ScannerSettings,
+        waiting: Waiting | None = None,
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        self.settings = settings
+        self._waiting, self._clock = waiting, clock
+        self._stage: Stage | None = None
+        self._detector: Detector | None = None
+        self._raster: Raster | None = None
+        self._may_be_lit = False
+        self._last_lit = -math.inf
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def connect(self) -> None:
+        """Opens both devices and checks the window against the travel. Nothing moves."""
+        with self._guard():
+            self._open_raster()
+
+    def describe(self) -> dict[str, str]:
+        with self._guard():
+            self._open_raster()
+            stage = self._open_stage()
+            assert stage.machine.travel_mm is not None
+            (x0, x1), (y0, y1) = stage.machine.travel_mm
+            return {
+                "stage": stage.firmware,
+                "detector": self._open_detector().identity,
+                "travel": f"X {x0:g} to {x1:g} mm, Y {y0:g} to {y1:g} mm",
+            }
+
+    def read(self) -> float:
+        """One reading, with the laser off."""
+        with self._guard():
+            return self._open_detector().read()
+
+    def estimate_s(self, plan: Plan | None = None) -> float:
+        with self._guard():
+            return self._open_raster().estimate_s(self._points(plan))
+
+    def home(self) -> None:
+        with self._guard():
+            self._open_stage().home()
+
+    def scan(
+        self, plan: Plan | None = None, into: Pixels | None = None, progress: OnProgress | None = None
+    ) -> Pixels:
+        """Reads the plan's points, or all, into a rows × columns array: NaN where unread, inf over range.
+
+        A RigError carries that array, as far as it got, in `pixels`.
+        """
+        plan = self._points(plan)
+        pixels = np.full(plan.shape, np.nan, np.float32) if into is None else into
+        pixels[plan] = np.nan
+        try:
+            with self._guard():
+                finished = self._scan(plan, pixels, progress)
+            if not finished:
+                raise Aborted
+        except RigError as error:
+            error.pixels = pixels
+            raise
+        return pixels
+
+    def park(self) -> None:
+        """A stage that has not been homed stays where it is."""
+        with self._guard():
+            stage = self._open_stage()
+            if stage.position and stage.home_mm:
+                self._check_travel(stage)
+                stage.move(self.settings.stage.park_mm or stage.home_mm)
+
+    def ready(self) -> bool:
+        """Whether the load frame is holding for a scan."""
+        with self._guard():
+            return self._open_stage().ready()
+
+    def release(self, pulse_s: float = 0.5) -> bool:
+        """Signals "done" to a frame that is holding. True once it is seen not to be."""
+        with self._guard():
+            stage = self._open_stage()
+            if not stage.ready():
+                return True
+            stage.pulse_done(pulse_s)
+            for _ in range(ACKNOWLEDGE_POLLS):
+                if not stage.status().probe:
+                    return True
+                time.sleep(STATUS_PERIOD_S)
+            return False
+
+    def close(self) -> None:
+        self._shut(reset=self._may_be_lit)
+
+    def _scan(self, plan: Plan, pixels: Pixels, progress: OnProgress | None) -> bool:
+        """False if `progress` stopped it, which is no fault: the stage stays homed and can be parked."""
+        raster, stage = self._open_raster(), self._open_stage()
+        if stage.position is None:
+            stage.home()
+        warm = self._clock() - self._last_lit < STILL_WARM_S
+        self._may_be_lit = True
+        stage.laser_on(0.0 if warm else self.settings.stage.laser_warm_up_s)
+        finished = raster.scan(plan, pixels, progress)
+        stage.laser_off()
+        self._may_be_lit, self._last_lit = False, self._clock()
+        return finished
+
+    def _points(self, plan: Plan | None) -> Plan:
+        shape = self.settings.window.shape
+        if plan is not None and plan.shape != shape:
+            raise ValueError(f"The plan has shape {plan.shape}, the window {shape}.")
+        return np.ones(shape, np.bool_) if plan is None else plan
+
+    def _open_stage(self) -> Stage:
+        if self._stage is None:
+            settings = self.settings.stage
+            self._stage = Stage(
+                Link("The stage", settings.port, settings.baud, waiting=self._waiting), settings
+            )
+            self._stage.start()
+            self._may_be_lit = False
+        return self._stage
+
+    def _open_detector(self) -> Detector:
+        if self._detector is None:
+            self._detector = open_detector(self.settings.detector, self._waiting)
+            self._detector.start()
+        return self._detector
+
+    def _open_raster(self) -> Raster:
+        if self._raster is None:
+            stage = self._open_stage()
+            self._check_travel(stage)
+            self._raster = Raster(stage, self._open_detector(), self.settings, self._clock)
+        return self._raster
+
+    def _check_travel(self, stage: Stage) -> None:
+        if stage.machine.travel_mm is None:
+            raise SetupError(
+                f"{stage.link.name}: does not say where its travel lies. "
+                "Set stage.travel_x_mm and stage.travel_y_mm, in machine coordinates."
+            )
+        window, park_mm = self.settings.window, self.settings.stage.park_mm
+        for axis, (name, span) in enumerate((("x", window.x_mm), ("y", window.y_mm))):
+            low, high = stage.machine.travel_mm[axis]
+            wanted = [(f"window.{name}_mm", at) for at in span]
+            wanted += [("stage.park_mm", park_mm[axis])] if park_mm else []
+            for key, at in wanted:
+                if not low <= at <= high:
+                    raise SetupError(
+                        f"{key} reaches {name.upper()} = {at:g}, but the stage travels from {low:g} to "
+                        f"{high:g} mm. Give machine coordinates (MPos) within that range."
+                    )
+
+    @contextmanager
+    def _guard(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException as error:
+            self._shut(reset=True)
+            if self._may_be_lit and isinstance(error, RigError):
+                error.args = (f"{error} The laser may still be on.",)
+            raise
+
+    def _shut(self, reset: bool) -> None:
+        stage, detector = self._stage, self._detector
+        self._stage = self._detector = self._raster = None
+        if stage:
+            with closing(stage.link), suppress(RigError):
+                if reset:
+                    stage.link.waiting = None
+                    stage.stop()
+                    self._may_be_lit = False
+        if detector:
+            detector.link.close()
+        if self._may_be_lit:
+            with suppress(RigError):  # a port that dropped out may be back already
+                laser_off(self.settings.stage)
+                self._may_be_lit = False
