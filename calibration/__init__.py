@@ -1,1 +1,19 @@
-"""Find the PZTs and the coupon's edges, and give the gauge or say why not."""
+"""Finds the gauge in a scan: `take` a picture of it, `clean` that, and `calibrate`."""
+
+from calibration.cleaning import clean
+from calibration.errors import CalibrationError
+from calibration.gauge import Gauge, View
+from calibration.locating import Calibration, Layout, calibrate
+from calibration.picture import Picture, take
+
+__all__ = [
+    "Calibration",
+    "CalibrationError",
+    "Gauge",
+    "Layout",
+    "Picture",
+    "View",
+    "calibrate",
+    "clean",
+    "take",
+]

@@ -86,6 +86,7 @@ class Measurement:
     clusters: int | None = None
     manual: bool = False  # the operator's help went into it
     past_gauge: bool = False  # the front has reached the far PZT, so the area is a lower bound
+    front_unread: bool = False  # the gauge is pinned down, but the front leaves the points that were read
     front_mm: Polyline = field(default=(), repr=False)  # (across from edge 0, length beyond the insert)
     landmarks: Landmarks = field(default=Landmarks(), repr=False)
 

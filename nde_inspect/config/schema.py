@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from nde_inspect.config.measuring import Calibration, Manual, Segmentation, Specimen
+from nde_inspect.config.measuring import Calibration, Manual, Segmentation, Specimen, require_geometry
 from nde_inspect.config.reading import Files
 from nde_inspect.config.rig import Cycles, Handshake, Scanner, Schedule, Source
 from nde_inspect.config.values import Location, Section
@@ -26,6 +26,10 @@ class Config(Section):
     alarms: Alarms = Field(default_factory=Alarms)
     growth: Growth = Field(default_factory=Growth)
     output: Location | None = None
+
+    def require_geometry(self) -> None:
+        """Raises SettingsError unless the settings give a scale, since a guessed one gives a wrong area."""
+        require_geometry(self.specimen, self.calibration)
 
 
 def standard_coupon() -> Config:

@@ -1,0 +1,69 @@
+"""Faults of a scan as a whole. They explain a failed calibration better than its last step can."""
+
+import numpy as np
+
+from calibration.cleaning import noise_of
+from calibration.gauge import Gauge
+from calibration.picture import Picture
+
+PURE_NOISE = 0.85  # the scatter between neighbours, as a share of the whole picture's
+SATURATED_SHARE = 0.9
+CLIPPED_SHARE = 0.15  # of the gauge
+STEP_TOLERANCES = (0.01, 0.08)  # along, and across, where a bright surround eats into the edges
+STOPPED_SHARE = 0.03  # of the lines, unread at one side of the frame
+SPARSE_SHARE = 0.5  # a scan with more unread points in its first lines followed a plan
+
+NO_LIGHT = "The scan shows only noise. Check that the laser is on and that the beam reaches the detector."
+SATURATED = "The detector is saturated, on the coupon too. Lower the laser's power or the detector's gain."
+
+
+def explain(picture: Picture) -> str:
+    """The fault and what to do about it, or nothing."""
+    values = picture.values[~np.isnan(picture.values)]
+    if np.mean(values > 0.99) > SATURATED_SHARE:
+        return SATURATED
+    return stopped(picture) or (NO_LIGHT if is_noise(picture) else "")
+
+
+def doubts(gauge: Gauge, known_step_mm: tuple[float, float] | None) -> list[str]:
+    """The reasons to doubt a gauge. `known_step_mm` is between the scan's columns and between its rows."""
+    picture = gauge.picture
+    found = [stopped(picture), SATURATED if _is_clipped(gauge) else ""]
+    if known_step_mm is not None:
+        known = known_step_mm[::-1] if picture.upright else known_step_mm
+        causes = (
+            ("along", "that the coupon lay flat and closed, and specimen.pzt_gap_mm"),
+            ("across", "specimen.width_mm"),
+        )
+        for step, truth, tolerance, (way, cause) in zip(
+            gauge.mm_per_px, known, STEP_TOLERANCES, causes, strict=True
+        ):
+            if abs(step / truth - 1) > tolerance:
+                found.append(
+                    f"The scale {way} the coupon is {step:.4g} mm a point, but the step is {truth:.4g} mm. Check {cause}."
+                )
+    return [doubt for doubt in found if doubt]
+
+
+def _is_clipped(gauge: Gauge) -> bool:
+    """Whether much of the gauge is at the top level and dead flat, though the rest has noise."""
+    along, across = np.meshgrid(np.linspace(0, gauge.gap_mm, 100), np.linspace(0.2, 0.8, 12) * gauge.width_mm)
+    values = gauge.sample(along, across)[0]
+    top = np.abs(values - 1) < 1e-4
+    rest = np.diff(np.where(top, np.nan, values))
+    noisy = np.count_nonzero(np.abs(rest) > 1e-5) >= np.count_nonzero(np.abs(rest) <= 1e-5)
+    return bool(noisy and top.sum() > CLIPPED_SHARE * np.count_nonzero(~np.isnan(values)))
+
+
+def is_noise(picture: Picture) -> bool:
+    return bool(noise_of(picture.values) > PURE_NOISE * np.nanstd(picture.values))
+
+
+def stopped(picture: Picture) -> str:
+    """Says so if the scan is whole up to some line, and unread from there on."""
+    unread = np.isnan(picture.values)
+    for lines in (unread, unread[::-1], unread.T, unread.T[::-1]):
+        count = int(lines.all(axis=1).argmin())
+        if count > STOPPED_SHARE * len(lines) and lines[count:].mean() < SPARSE_SHARE:
+            return f"The scan stopped part-way: {count / len(lines):.0%} of it was not read. Scan again."
+    return ""

@@ -1,0 +1,5 @@
+"""Why a scan has no gauge."""
+
+
+class CalibrationError(Exception):
+    """The message names the cause and what to do."""

@@ -1,0 +1,178 @@
+"""From a cleaned picture to its gauge, by the PZTs and edges, by the operator's help, or by a fixed scale."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from calibration import diagnosis, pzts
+from calibration.edges import Line, find_edges
+from calibration.errors import CalibrationError
+from calibration.gauge import Gauge, View
+from calibration.picture import Floats, Picture, transform
+
+READING_SIGMA_PX = 0.5  # how well an operator reads a place off the overlay
+GLUE_MM = 1.5  # how far glue spreads from a PZT
+MAX_STEP_RATIO = 6.0  # steps more unequal than this mean that something else was taken for a landmark
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What is known beforehand. Either both lengths or `mm_per_px`; places are in the scan's pixels."""
+
+    gap_mm: float | None = None
+    width_mm: float | None = None
+    mm_per_px: float | None = None
+    upright: bool | None = None
+    ends_px: tuple[float, ...] | None = None  # the PZTs' inner edges, along the coupon
+    edges_px: tuple[float, ...] | None = None  # across it: one for each edge, or its first and last
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """The gauge, or why there is none. Whatever was found is given in the scan's pixels either way."""
+
+    gauge: Gauge | None = None
+    problem: str = ""
+    edges: tuple[Floats, ...] = ()
+    pzts: tuple[Floats, ...] = ()  # closed outlines
+    opaque: float | None = None  # the PZTs' level in the gauge's picture
+    negative: bool = False  # more light gave a lower reading, so the gauge's picture is inverted
+
+    def reversed(self) -> Calibration:
+        return replace(self, gauge=self.gauge and self.gauge.reversed(), pzts=self.pzts[::-1])
+
+    def view(self, cell_mm: float, margin_mm: float) -> View:
+        """The rectified light, with zero for opaque, and with the PZTs and their glue hidden."""
+        assert self.gauge is not None
+        view = self.gauge.rectify((cell_mm, cell_mm), margin_mm)
+        covered = np.zeros(view.values.shape, np.uint8)
+        for outline in self.pzts:
+            cells = (self.gauge.to_coupon(outline) - (view.start_mm, 0)) / view.cell_mm - 0.5
+            corners = [np.rint(cells * 16).astype(np.int32)]
+            cv2.fillPoly(covered, corners, 1, shift=4)
+            cv2.polylines(covered, corners, True, 1, round(2 * GLUE_MM / cell_mm) - 1, shift=4)
+        # Without a PZT to show it, opaque is a reading of zero, if that lies a little below the darkest.
+        zero = self.gauge.picture.zero
+        opaque = self.opaque if self.opaque is not None else max(zero, -4.0) if zero < 0.1 else -1.0
+        light = np.where(covered, np.nan, view.values - opaque).astype(np.float32)
+        return replace(view, values=light, unread=view.unread & (covered == 0))
+
+
+def calibrate(picture: Picture, layout: Layout, shape: tuple[int, ...]) -> Calibration:
+    """Find the gauge in a cleaned picture of a scan of `shape`, lying or upright."""
+    tall = picture.values.shape[0] > picture.values.shape[1]
+    ways = [tall, not tall] if layout.upright is None else [layout.upright]
+    seeks_pzts = layout.ends_px is None and layout.mm_per_px is None
+    failures = []
+    for negative in (False, True) if seeks_pzts else (False,):
+        for upright in ways:
+            turned = picture.transposed() if upright else picture
+            found = _attempt(turned.inverted() if negative else turned, layout, shape)
+            if found.gauge is not None:
+                return replace(found, negative=negative)
+            failures.append(found)
+    return replace(failures[0], problem=diagnosis.explain(picture) or failures[0].problem)
+
+
+def _attempt(picture: Picture, layout: Layout, shape: tuple[int, ...]) -> Calibration:
+    found = Calibration()
+    try:
+        edges = _edges(picture, layout, shape)
+        span = np.array([-0.5, picture.values.shape[1] - 0.5])
+        lines = tuple(transform(picture.to_scan, np.column_stack([span, edge.at(span)])) for edge in edges)
+        found = replace(found, edges=lines)
+        if layout.ends_px is not None or layout.mm_per_px is not None:
+            return replace(found, gauge=_given_gauge(picture, edges, layout))
+
+        assert layout.gap_mm is not None and layout.width_mm is not None
+        lengths = (layout.gap_mm, layout.width_mm)
+        blobs = pzts.find_blobs(picture, edges, *lengths)
+        found = replace(found, pzts=tuple(_box(picture, edges, blob, layout.width_mm) for blob in blobs))
+        if len(blobs) < 2:
+            count = "one PZT" if blobs else "no PZT"
+            raise CalibrationError(
+                f"Found {count}, need two that fit specimen.pzt_gap_mm and width_mm. {pzts.WHAT_TO_DO}"
+            )
+        ends = [_point(edges, blobs[0].right, blobs[0].across_mm / layout.width_mm)]
+        ends += [_point(edges, blobs[1].left, blobs[1].across_mm / layout.width_mm)]
+        rough = Gauge.between(picture, edges, np.array(ends), *lengths)
+        near, far = (pzts.fit_pzt(rough, blob, far) for blob, far in zip(blobs, (False, True), strict=True))
+        inner = transform(rough.to_picture, [near.inner_mm, far.inner_mm])
+        gauge = replace(
+            Gauge.between(picture, edges, inner, *lengths), end_sigmas_mm=(near.sigma_mm, far.sigma_mm)
+        )
+        outlines = (rough.to_scan(near.outline_mm), rough.to_scan(far.outline_mm))
+        return Calibration(_checked(gauge), "", lines, outlines, min(near.level, far.level))
+    except CalibrationError as error:
+        return replace(found, problem=str(error))
+
+
+def _point(edges: tuple[Line, Line], column: float, share: float) -> tuple[float, float]:
+    """The place in a column that lies `share` of the way across the coupon."""
+    return column, float((1 - share) * edges[0].at(column) + share * edges[1].at(column))
+
+
+def _box(picture: Picture, edges: tuple[Line, Line], blob: pzts.Blob, width_mm: float) -> Floats:
+    top, bottom = ((blob.across_mm + side * blob.breadth_mm / 2) / width_mm for side in (-1, 1))
+    corners = [(blob.left, top), (blob.right, top), (blob.right, bottom), (blob.left, bottom)]
+    return transform(picture.to_scan, [_point(edges, *corner) for corner in corners])
+
+
+def _from_scan(picture: Picture, along_across: list[tuple[float, float]]) -> Floats:
+    points = np.array(along_across)
+    return transform(np.linalg.inv(picture.to_scan), points[:, ::-1] if picture.upright else points)
+
+
+def _edges(picture: Picture, layout: Layout, shape: tuple[int, ...]) -> tuple[Line, Line]:
+    if layout.edges_px is None:
+        if layout.mm_per_px is None:
+            return find_edges(picture)
+        return Line(-0.5, 0), Line(len(picture.values) - 0.5, 0)
+    last = shape[0 if picture.upright else 1] - 1
+    lines = []
+    for places in np.reshape(layout.edges_px, (2, -1)):
+        (x0, y0), (x1, y1) = _from_scan(picture, [(0, places[0]), (last, places[-1])])
+        slope = (y1 - y0) / (x1 - x0)
+        lines.append(Line(y0 - slope * x0, slope))
+    upper, lower = sorted(lines)
+    return upper, lower
+
+
+def _given_gauge(picture: Picture, edges: tuple[Line, Line], layout: Layout) -> Gauge:
+    """The gauge between the operator's ends, or else the frame's."""
+    columns = np.array([-0.5, picture.values.shape[1] - 0.5])
+    if layout.ends_px is not None:
+        columns = np.sort(_from_scan(picture, [(end, 0) for end in layout.ends_px])[:, 0])
+    ends = np.array([_point(edges, column, 0.5) for column in columns])
+    gap_mm, width_mm = layout.gap_mm, layout.width_mm
+    if layout.mm_per_px is not None:
+        step_mm = layout.mm_per_px * picture.block
+        gap_mm = step_mm * float(np.linalg.norm(ends[1] - ends[0]))
+        rows = float(edges[1].at(columns.mean()) - edges[0].at(columns.mean()))
+        width_mm = step_mm * rows * step_mm * float(np.ptp(columns)) / gap_mm
+    assert gap_mm is not None and width_mm is not None
+    gauge = Gauge.between(picture, edges, ends, gap_mm, width_mm)
+    sigma_mm = 0.0 if layout.ends_px is None else READING_SIGMA_PX * gauge.step_mm[0]
+    return _checked(replace(gauge, end_sigmas_mm=(sigma_mm, sigma_mm)))
+
+
+def _checked(gauge: Gauge) -> Gauge:
+    along, across = gauge.mm_per_px
+    if not 1 / MAX_STEP_RATIO < along / across < MAX_STEP_RATIO:
+        raise CalibrationError(
+            f"The gauge would have steps of {along:.3g} mm along and {across:.3g} mm across. "
+            "Check specimen.pzt_gap_mm, specimen.width_mm and any manual help."
+        )
+    rows, columns = gauge.picture.values.shape
+    corners = transform(gauge.to_picture, gauge.corners_mm)
+    outside = np.maximum(-0.5 - corners, corners - (columns - 0.5, rows - 0.5)) * gauge.step_mm
+    if (
+        outside.max() > 0.08 * gauge.width_mm
+    ):  # no more than the rim, which the front is carried through anyway
+        raise CalibrationError(
+            "Part of the gauge lies outside the scan. Widen the scan, or check any manual help."
+        )
+    return gauge

@@ -1,0 +1,185 @@
+"""The two PZTs: opaque discs or squares of one size, on the coupon."""
+
+import itertools
+import math
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from calibration.edges import Line
+from calibration.errors import CalibrationError
+from calibration.gauge import Gauge
+from calibration.picture import Floats, Picture
+
+LEAST_SIZE_MM = 3.0  # smaller dark spots are ink or solder
+LARGEST_SHARE = 0.75  # of the coupon's width
+WIRE_MM = 1.5  # anything thinner is a wire or a pen line
+RIM_SHARE = 0.08  # of the width, at each edge, is left out of the search
+SAMPLES_ACROSS = 64
+THRESHOLDS = (0.06, 0.12, 0.22, 0.35, 0.5)  # of the laminate's level: one lies between opaque and the insert
+OPAQUE = 0.1  # of the laminate's level: the most that the middle of a PZT lets through
+MAX_MISMATCH = 1.5  # between two PZTs' sizes, and between one's length and breadth, with solder and blur
+RAYS = 64
+RAY_STEP_MM = 0.1
+MAX_SIGMA_MM = 0.35  # an inner edge that is less sure than this is not pinned down
+
+WHAT_TO_DO = "Widen the scan, or set manual.pzt_edges_px or calibration.mm_per_px."
+
+
+class Blob(NamedTuple):
+    """A dark spot. Its sides are in the picture's columns."""
+
+    left: float
+    right: float
+    across_mm: float
+    breadth_mm: float
+    cut: bool  # by the frame or by unread points, so its length is unknown
+    threshold: float
+
+
+class Pzt(NamedTuple):
+    """In the coordinates of the gauge that it was fitted in."""
+
+    inner_mm: Floats  # the middle of its inner edge
+    sigma_mm: float
+    outline_mm: Floats
+    level: float  # of its opaque middle
+
+
+def find_blobs(picture: Picture, edges: tuple[Line, Line], gap_mm: float, width_mm: float) -> list[Blob]:
+    """The likeliest pair of PZTs, left one first; or the best single one; or none."""
+    columns = np.arange(picture.values.shape[1], dtype=float)
+    shares = np.linspace(RIM_SHARE, 1 - RIM_SHARE, SAMPLES_ACROSS)[:, None]
+    rows = (1 - shares) * edges[0].at(columns) + shares * edges[1].at(columns)
+    values = picture.sample(np.broadcast_to(columns, rows.shape), rows)[0]
+    unread = np.isnan(values)
+    if unread.all():
+        return []
+    laminate = float(np.percentile(values[~unread][::7], 75))
+    row_mm = width_mm * float(shares[1, 0] - shares[0, 0])
+    wire = (max(1, round(WIRE_MM * len(columns) / (2 * gap_mm))) | 1, max(1, round(WIRE_MM / row_mm)) | 1)
+    values = cv2.medianBlur(np.where(unread, laminate, values).astype(np.float32), 3)
+    values = cv2.morphologyEx(values, cv2.MORPH_CLOSE, np.ones(wire[::-1], np.uint8))
+    darkest = float(values.min())
+    unread = np.pad(unread, ((0, 0), (2, 2)), constant_values=True)
+
+    best: tuple[float, list[Blob]] = (0.0, [])
+    for share in THRESHOLDS:
+        threshold = darkest + share * (laminate - darkest)
+        blobs = []
+        boxes = cv2.connectedComponentsWithStats((values < threshold).astype(np.uint8))[2][1:]
+        sized = (boxes[:, 3] * row_mm >= 0.8 * LEAST_SIZE_MM) & (
+            boxes[:, 3] * row_mm <= LARGEST_SHARE * width_mm
+        )
+        for x, y, length, breadth, area in boxes[sized & (boxes[:, 4] > 0.55 * boxes[:, 2] * boxes[:, 3])]:
+            if values[y : y + breadth, x : x + length].min() > darkest + OPAQUE * (laminate - darkest):
+                continue
+            dark = values[y : y + breadth, x : x + length] < threshold
+            middle = y + float(np.nonzero(dark)[0].mean())
+            cut = bool(unread[round(middle), [x, x + length + 3]].any())
+            across_mm = RIM_SHARE * width_mm + middle * row_mm
+            blobs.append(Blob(x - 0.5, x + length - 0.5, across_mm, breadth * row_mm, cut, threshold))
+            best = max(best, (-1 / area, blobs[-1:]), key=_rank)
+        for pair in itertools.combinations(sorted(blobs, key=lambda blob: -blob.breadth_mm)[:12], 2):
+            left, right = sorted(pair)
+            if (score := _pair_score(left, right, gap_mm)) > 0:
+                best = max(best, (score, [left, right]), key=_rank)
+    return best[1]
+
+
+def _rank(candidate: tuple[float, list[Blob]]) -> tuple[int, float]:
+    return len(candidate[1]), candidate[0]
+
+
+def _pair_score(left: Blob, right: Blob, gap_mm: float) -> float:
+    """Large, alike, and as long as they are broad at the scale that their distance implies. Else 0."""
+    if right.left <= left.right:
+        return 0.0
+    step_mm = gap_mm / (right.left - left.right)
+    ratios = [left.breadth_mm / right.breadth_mm]
+    for blob in (left, right):
+        ratio = (blob.right - blob.left) * step_mm / blob.breadth_mm
+        ratios.append(max(ratio, 1) if blob.cut else ratio)
+    mismatches = np.abs(np.log(ratios))
+    if mismatches.max() > math.log(MAX_MISMATCH):
+        return 0.0
+    return min(left.breadth_mm, right.breadth_mm) * math.exp(-2 * float(mismatches.sum()))
+
+
+def fit_pzt(gauge: Gauge, blob: Blob, far: bool) -> Pzt:
+    """The outline of the PZT at one end of a rough gauge. Wires and solder are outliers to the fit."""
+    outward, radius = (1 if far else -1), blob.breadth_mm / 2
+    centre = np.array([far * gauge.gap_mm + outward * radius, blob.across_mm])
+    points, level = _outline_points(gauge, centre, radius, blob.threshold)
+    facing = -outward * points[:, 0] > np.abs(points[:, 1])
+    hidden = CalibrationError(f"A PZT's inner edge is hidden or was not read. {WHAT_TO_DO}")
+    if np.count_nonzero(facing) < RAYS // 10:
+        raise hidden
+    fits = [_fit_shape(points, radius, power) for power in (2, 30)]
+    shape, covariance, _, power = min(fits, key=lambda fit: fit[2])
+    towards_gauge = np.array([1, 0, -outward, 0])
+    # Sampling, glue and the insert's end beside it shift a blurred edge by a share of a step.
+    sigma_mm = math.hypot(
+        math.sqrt(towards_gauge @ covariance @ towards_gauge), 0.08 * gauge.step_mm[0], 0.03
+    )
+    if sigma_mm > MAX_SIGMA_MM or shape[3] < 0.4 * LEAST_SIZE_MM:
+        raise hidden
+    rays = _directions()
+    outline = rays / np.linalg.norm(rays, power, axis=1, keepdims=True) * shape[2:] + shape[:2] + centre
+    return Pzt(centre + (towards_gauge @ shape, shape[1]), sigma_mm, outline, level)
+
+
+def _directions() -> Floats:
+    angles = np.arange(RAYS) * math.tau / RAYS
+    return np.column_stack([np.cos(angles), np.sin(angles)])
+
+
+def _outline_points(gauge: Gauge, centre: Floats, radius: float, threshold: float) -> tuple[Floats, float]:
+    """Where rays from `centre` are half way up to the level just outside; and the opaque level."""
+    rays, radii = _directions(), np.arange(0, 1.5 * radius + 4, RAY_STEP_MM)
+    profiles = gauge.sample(centre[0] + rays[:, :1] * radii, centre[1] + rays[:, 1:] * radii)[0]
+    core = profiles[:, radii < 0.6 * radius]
+    opaque = float(np.median(core[core < threshold])) if (core < threshold).any() else threshold
+    profiles = profiles - opaque
+    each = np.arange(RAYS)
+
+    def crossing(levels: Floats) -> Floats:
+        first = ((profiles > levels[:, None]) & (radii > 0.5 * radius)).argmax(axis=1)
+        below, above = profiles[each, first - 1], profiles[each, first]
+        rise = np.where((first > 0) & (below <= levels), above - below, np.nan)
+        return np.asarray(first - (above - levels) / rise)
+
+    def level_at(places: Floats) -> Floats:
+        index = np.clip(np.nan_to_num(places).round().astype(int), 0, len(radii) - 1)
+        return np.where(np.isnan(places), np.nan, profiles[each, index])
+
+    places = crossing(np.full(RAYS, threshold - opaque))
+    reach = 1.5 / RAY_STEP_MM
+    for _ in range(3):
+        # Two standard deviations of the blur out, the level is the glue's or laminate's that meets the PZT.
+        outside = level_at(places + reach)
+        places = crossing(outside / 2)
+        blurs = places - crossing(0.16 * outside)
+        reach = 2.2 * float(np.median(blurs[blurs > 0])) if (blurs > 0).any() else reach
+    found = ~np.isnan(places)
+    return rays[found] * places[found, None] * RAY_STEP_MM, opaque
+
+
+def _fit_shape(points: Floats, radius: float, power: int) -> tuple[Floats, Floats, float, int]:
+    """A superellipse (round at power 2, square at a high one): centre and half-axes, covariance, misfit."""
+    shape = np.array([0, 0, radius, radius], float)
+    equal_axes = np.array([0, 0, 1, -1]) * 0.4  # decides only where half the outline is cut off
+    for _ in range(8):
+        scaled = (points - shape[:2]) / shape[2:]
+        norm = np.linalg.norm(scaled, power, axis=1, keepdims=True) + 1e-9
+        normals = np.sign(scaled) * np.abs(scaled / norm) ** (power - 1)
+        jacobian = np.hstack([normals, normals * scaled])
+        residuals = (norm[:, 0] - 1) * math.sqrt(shape[2] * shape[3])
+        spread = 1.48 * float(np.median(np.abs(residuals))) + 0.01
+        weighted = jacobian.T / (1 + (residuals / (2 * spread)) ** 2) ** 2
+        inverse = np.linalg.inv(weighted @ jacobian + np.outer(equal_axes, equal_axes) + 1e-6 * np.eye(4))
+        shape += inverse @ (weighted @ residuals - equal_axes * (equal_axes @ shape))
+        shape[2:] = np.maximum(shape[2:], radius / 4)
+    # Neighbouring rays share pixels, so about every other one is independent.
+    return shape, 2 * spread**2 * inverse, float(np.minimum(np.abs(residuals), 0.5).mean()), power

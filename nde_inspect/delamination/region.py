@@ -1,0 +1,73 @@
+"""From clusters to the delaminated region: which clusters, the window vote, and the piece at the insert."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from nde_inspect.delamination.steps import Profile
+from nde_inspect.delamination.strip import Floats, Mask, local_mean
+
+Classify = Callable[
+    [Floats], NDArray[np.integer[Any]]
+]  # a picture's labels, from 0; any label where it is NaN
+
+WEAVE_MM = 1.5  # averaged away before clustering
+OVERSHOOT = 0.25  # of the step. Levels further out are cut off, so that ink and the insert take no clusters
+MARGIN_MM = 8.0  # beyond the insert's end and the far PZT, so that a front at either has two sides
+
+
+class Region(NamedTuple):
+    ends_mm: Floats  # where each row of it ends
+    clusters: int
+
+
+def find_region(
+    profile: Profile, levels: tuple[float, float], classify: Classify, window_mm: float
+) -> Region:
+    """The region whose clusters lie nearer the first of `levels` (damaged, healthy) than the second."""
+    strip = profile.strip
+    columns = strip.columns(strip.insert_end_mm - MARGIN_MM, strip.gap_mm + MARGIN_MM)
+    along_mm = strip.along_mm[columns]
+    smooth = local_mean(profile.levels[:, columns], (strip.cells(WEAVE_MM), strip.cells(WEAVE_MM, 1)))
+    values = np.clip((smooth - levels[0]) / (levels[1] - levels[0]), -OVERSHOOT, 1 + OVERSHOOT)
+    read = ~np.isnan(values)
+    labels = classify(values)[read]
+    sizes = np.bincount(labels)
+    damaged = np.zeros(values.shape, bool)
+    damaged[read] = (np.bincount(labels, values[read]) < sizes / 2)[labels]
+
+    insert = along_mm < strip.insert_end_mm
+    insert[0] = True
+    damaged[:, insert] = read[:, insert] = True
+    window = strip.cells(min(window_mm, strip.width_mm / 2), 1)
+    piece = piece_at_insert(window_vote(_carried_on(damaged, read), window))
+    # The end that best parts the piece from the rest; islands of bridging fibre behind it count as damage.
+    last = np.cumsum(np.where(piece, 1, -1), axis=1).argmax(axis=1)
+    return Region(along_mm[last] + strip.cell_mm[0] / 2, int(np.count_nonzero(sizes)))
+
+
+def _carried_on(damaged: Mask, read: Mask) -> Mask:
+    """An unread cell is like the last one read in its row."""
+    places = np.arange(read.shape[1])
+    last_read = np.maximum.accumulate(np.where(read, places, 0), axis=1)
+    return np.take_along_axis(damaged, last_read, axis=1)
+
+
+def window_vote(damaged: Mask, window: int) -> Mask:
+    """A cell is damaged if most of the `window` (odd) cells across the coupon about it are.
+
+    Beyond the edges nothing is damaged, so a rim narrower than half the window goes, and a front stays.
+    """
+    votes = cv2.boxFilter(
+        damaged.view(np.uint8), cv2.CV_32S, (1, window), None, (-1, -1), False, cv2.BORDER_CONSTANT
+    )
+    return np.asarray(2 * votes > window)
+
+
+def piece_at_insert(damaged: Mask) -> Mask:
+    """What is connected to the first column."""
+    pieces = cv2.connectedComponents(damaged.view(np.uint8), connectivity=4)[1]
+    return np.asarray(damaged & (pieces == pieces[:, 0].max()))
