@@ -1,5 +1,99 @@
 """Commands that show a run."""
 
+import signal
+import sys
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
+from nde_inspect.results import SettingsError
+
 app = typer.Typer()
+
+RunArgument = Annotated[Path, typer.Argument(metavar="RUN", help="The run folder.")]
+ViewOption = Annotated[
+    Path | None,
+    typer.Option(
+        "--config", metavar="FILE", help="Use this file's alarms and growth sections. The run keeps its own."
+    ),
+]
+
+
+@app.command()
+def report(
+    folder: RunArgument,
+    config_path: ViewOption = None,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Write here, not into the run.")] = None,
+) -> None:
+    """Write report.html, with its plots as SVG and its numbers as CSV.
+
+    \b
+    Example:
+      nde-inspect report runs/coupon-7
+    """
+    from nde_inspect.config import load_config
+    from nde_inspect.publishing import read_inputs
+    from nde_inspect.record import Run
+    from nde_inspect.report import write_report
+
+    with Run(folder) as run:
+        inputs = read_inputs(run, load_config(config_path) if config_path else None)
+        if out:
+            out.mkdir(parents=True, exist_ok=True)
+        print(write_report(run, inputs, out))
+    if inputs.problems:
+        raise SettingsError("The report was written without:\n" + "\n".join(inputs.problems))
+
+
+@app.command()
+def serve(
+    folder: RunArgument,
+    port: Annotated[int, typer.Option(min=0, max=65535, metavar="N", help="0 takes any free port.")] = 8080,
+    host: Annotated[
+        str, typer.Option(metavar="ADDRESS", help="The address to listen on; 0.0.0.0 is every network.")
+    ] = "127.0.0.1",
+    allow_host: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="A further name that browsers may ask for.")
+    ] = None,
+    config_path: ViewOption = None,
+) -> None:
+    """Show the run as a live, read-only web page.
+
+    \b
+    Example:
+      nde-inspect serve runs/coupon-7 --port 8080
+    """
+    import socket
+    from functools import partial
+
+    from waitress import create_server
+
+    from nde_inspect.config import load_config
+    from nde_inspect.publishing import read_inputs
+    from nde_inspect.record import Run
+    from nde_inspect.report.server import create_app, is_loopback
+
+    Run(folder).close()  # a wrong path fails here, not in the browser
+    inputs = partial(read_inputs, config=load_config(config_path) if config_path else None)
+    shared, names = not is_loopback(host), list(allow_host or ())
+    if shared:
+        names += [host, socket.gethostname(), f"{socket.gethostname()}.local"]
+        print(
+            "The page has no password: anyone who can reach this address can read the run.", file=sys.stderr
+        )
+    try:
+        listener = socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+        )
+    except OSError as error:
+        raise SettingsError(
+            f"Cannot listen on {host}, port {port}: {error.strerror}. Try another --port or --host."
+        ) from error
+    server = create_server(
+        create_app(folder, inputs, names, any_address=shared), sockets=[listener], threads=8
+    )
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # waitress ends cleanly on an interrupt
+    shown = socket.gethostname() if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
+    print(f"http://{shown}:{listener.getsockname()[1]}/", flush=True)
+    server.run()

@@ -2,12 +2,12 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, ValidationInfo, model_validator
 
 from nde_inspect.config.values import Count, Location, Number, Positive, Section
 
 
-def _as_arguments(value: object) -> object:
+def _not_one_line(value: object) -> object:
     if isinstance(value, str):
         raise ValueError(
             "no shell runs this command, so give the program and its arguments as a list, "
@@ -16,8 +16,19 @@ def _as_arguments(value: object) -> object:
     return value
 
 
-Command = Annotated[tuple[str, ...], BeforeValidator(_as_arguments), Field(min_length=1)]
+def _locate_program(command: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
+    """A program given as a path starts at the settings file's folder, like any other path."""
+    if not command or not command[0].strip() or "\0" in "".join(command):
+        raise ValueError("should be a list: a program, then its arguments")
+    if "/" not in command[0]:
+        return command
+    return str(TypeAdapter(Location).validate_python(command[0], context=info.context)), *command[1:]
+
+
+Command = Annotated[tuple[str, ...], BeforeValidator(_not_one_line), AfterValidator(_locate_program)]
 LengthUnit = Literal["mm", "um", "cm", "m", "in"]
+MM_PER = {"mm": 1.0, "um": 0.001, "cm": 10.0, "m": 1000.0, "in": 25.4}
+NEWTONS_PER = {"N": 1.0, "kN": 1000.0, "lbf": 4.4482216}
 
 
 class Alarms(Section):
@@ -36,7 +47,7 @@ class Alarms(Section):
 
 
 class Loads(Section):
-    """Peak load and opening, for G. A wrong guess would give a plausible wrong G, so nothing has a default."""
+    """Peak load and opening, for G. A wrong guess would give a plausible wrong G, so none is made."""
 
     table: Location | None = None  # without one, the daemon takes the columns from the frame's export
     cycle_column: str | None = None  # of the table
@@ -47,6 +58,13 @@ class Loads(Section):
     opening_unit: LengthUnit
     opening_zero: Number
     load_line_to_insert_end_mm: Positive
+
+    def load_n(self, reading: float) -> float:
+        """Frames differ in which direction they call positive, so only the size counts."""
+        return abs(reading - self.load_zero) * NEWTONS_PER[self.load_unit]
+
+    def opening_mm(self, reading: float) -> float:
+        return abs(reading - self.opening_zero) * MM_PER[self.opening_unit]
 
     @model_validator(mode="after")
     def _table_names_its_cycles(self) -> Self:
@@ -63,6 +81,9 @@ class Microscope(Section):
     length_column: str
     length_unit: LengthUnit
     length_zero: Number  # what the column reads with the front at the insert's end
+
+    def length_mm(self, reading: float) -> float:
+        return (reading - self.length_zero) * MM_PER[self.length_unit]
 
 
 class Growth(Section):

@@ -3,12 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from itertools import takewhile
+from operator import attrgetter
 from typing import Any
 
 from nde_inspect.growth.rates import present_rate
 from nde_inspect.growth.series import Observed, area_series
 
 AREA_LIMIT = "area"
+RIG_KEYS = ("no_scan", "disk")  # the conditions that the scans alone do not show
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,7 @@ class Limits:
 
 @dataclass(frozen=True)
 class Condition:
-    """`key` stays the same for as long as the condition lasts; `value` and `limit` are in the setting's unit."""
+    """`key` stays the same while the condition lasts; `value` and `limit` are in the setting's unit."""
 
     key: str
     message: str
@@ -37,10 +39,10 @@ class Condition:
 
 
 def scan_conditions(scans: Sequence[Observed], limits: Limits) -> list[Condition]:
-    """What the scans, in the order taken, give cause for. Excluded scans do not count."""
-    scans = [scan for scan in scans if not scan.excluded]
+    """What the scans give cause for. Excluded scans do not count."""
+    scans = sorted((scan for scan in scans if not scan.excluded), key=attrgetter("scan"))
     found = (
-        area_condition(scans, limits.area_cm2),
+        _area_condition(scans, limits.area_cm2),
         _rate_condition(scans, limits.rate_cm2_per_kcycle),
         _rejected_condition(scans, limits.rejected_in_a_row),
     )
@@ -64,17 +66,18 @@ def scan_at_limit(scans: Sequence[Observed], limit_cm2: float | None) -> Observe
 
     Damage does not heal, so an ok scan counts for good. A suspect one counts until an ok scan follows it.
     """
-    last_ok = max(
-        (i for i, scan in enumerate(scans) if scan.status == "ok" and not scan.excluded), default=-1
+    scans = [scan for scan in scans if not scan.excluded]
+    last_ok = max((scan.scan for scan in scans if scan.status == "ok"), default=-1)
+    at_limit = (
+        scan
+        for scan in scans
+        if (scan.past_gauge or (limit_cm2 and (scan.area_cm2 or 0) >= limit_cm2))
+        and (scan.status == "ok" or scan.scan > last_ok)
     )
-    for index, scan in enumerate(scans):
-        over = limit_cm2 is not None and scan.area_cm2 is not None and scan.area_cm2 >= limit_cm2
-        if (over or scan.past_gauge) and not scan.excluded and (scan.status == "ok" or index > last_ok):
-            return scan
-    return None
+    return min(at_limit, key=lambda scan: (scan.cycle is None, scan.cycle), default=None)
 
 
-def area_condition(scans: Sequence[Observed], limit_cm2: float | None) -> Condition | None:
+def _area_condition(scans: Sequence[Observed], limit_cm2: float | None) -> Condition | None:
     scan = scan_at_limit(scans, limit_cm2)
     if scan is None:
         return None

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 
 from nde_inspect.growth.series import Floats, Series
 
@@ -26,7 +27,7 @@ class Rates:
     last_cycle: Floats
 
     @property
-    def resolved(self) -> np.typing.NDArray[np.bool_]:
+    def resolved(self) -> NDArray[np.bool_]:
         """Where the growth stands out of the noise."""
         return self.rate > self.uncertainty
 

@@ -10,11 +10,14 @@ from numpy.typing import ArrayLike, NDArray
 Floats = NDArray[np.float64]
 
 Z95 = 1.96  # a 95 % half-width, in standard deviations
+MAX_POINTS = 40  # more steps than this, and a gauge's growth in each is lost in the noise
 
 
 class Observed(Protocol):
     """A scan's latest result, as the record gives it."""
 
+    @property
+    def scan(self) -> int: ...  # rises in the order taken
     @property
     def cycle(self) -> int | None: ...
     @property
@@ -28,7 +31,7 @@ class Observed(Protocol):
     @property
     def past_gauge(self) -> bool: ...
     @property
-    def excluded(self) -> object: ...
+    def excluded(self) -> bool: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +60,24 @@ def make_series(cycles: ArrayLike, size: ArrayLike, uncertainty: ArrayLike = 0.0
         return np.bincount(group, np.broadcast_to(np.asarray(values, float), group.shape)) / counts
 
     return Series(distinct, mean(size), mean(uncertainty))
+
+
+def _group_starts(count: int) -> NDArray[np.intp]:
+    """Cuts `count` points into at most MAX_POINTS runs, the shortest at the ends, where curves bend."""
+    if count <= MAX_POINTS:
+        return np.arange(count)
+    return np.unique((count * np.sin(np.pi / 2 * np.arange(MAX_POINTS) / MAX_POINTS) ** 2).astype(np.intp))
+
+
+def group_means(values: Floats) -> Floats:
+    starts = _group_starts(len(values))
+    return np.add.reduceat(values, starts) / np.diff(starts, append=len(values))
+
+
+def grouped(series: Series) -> tuple[Series, NDArray[np.intp]]:
+    """A long series as the means of runs of its points, and how many points each mean stands for."""
+    counts = np.diff(_group_starts(len(series)), append=len(series))
+    return Series(*map(group_means, (series.cycles, series.size, series.uncertainty))), counts
 
 
 def is_good(scan: Observed) -> bool:

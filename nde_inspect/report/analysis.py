@@ -1,0 +1,170 @@
+"""All that the report and the page say about a run, worked out once from one state of its record."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
+from operator import attrgetter
+from typing import Any
+
+import numpy as np
+
+from nde_inspect.growth import fracture
+from nde_inspect.growth.alarms import Limits, scan_at_limit, scan_conditions
+from nde_inspect.growth.forecast import Forecast, forecast
+from nde_inspect.growth.rates import Rates, present_rate, secant_rates, seven_point_rates
+from nde_inspect.growth.series import Floats, Series, area_series, is_good, make_series
+from nde_inspect.record import Row, Run
+
+MM2_PER_CM2 = 100
+SHOWN_FRONTS = 40  # more lines than this merge on the page
+SHOWN_EVENTS = 300
+PACE_SCANS = 6
+FASTEST_HZ = 100  # no frame cycles a coupon faster; scans that seem to were copied in as a batch
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """Settings as plain data, and the tables that they name, which lie outside the record."""
+
+    settings: dict[str, Any]
+    microscope: Series | None = None  # lengths beyond the insert, in mm
+    loads: Floats | None = None  # rows: rising cycles, peak load in N, peak opening in mm
+    problems: tuple[str, ...] = ()
+
+
+@dataclass
+class Fracture:
+    """As much as the data allow, and why no more."""
+
+    energy: fracture.Energy | None = None
+    increments: fracture.Increments | None = None
+    paris: fracture.Paris | None = None
+    problems: list[str] = field(default_factory=list)
+
+
+class Analysis:
+    def __init__(self, run: Run, inputs: Inputs) -> None:
+        self.inputs, self.settings = inputs, inputs.settings
+        self.specimen = self.settings["specimen"]
+        self.limits = Limits.from_settings(self.settings["alarms"])
+        with run.transaction(reading=True):
+            self.version = run.version()
+            self.rows = run.rows()
+            self.corrections = run.corrections()
+            self.settings_history = run.settings_history()
+            self.software = run.versions()
+            self.notes = run.events("note")
+            events = run.events(last=SHOWN_EVENTS)
+            self.events = [event for event in events if event.kind != "note"]
+            self.event_count = (events[-1].id if events else 0) - len(self.notes)
+            self.is_live = not run.finished and bool(run.events("start", last=1))
+            self.good = [row for row in self.rows if is_good(row)]
+            self.measured = [row for row in self.rows if row.area_cm2 is not None and not row.excluded]
+            shown = spread([row for row in self.measured if row.cycle is not None], SHOWN_FRONTS)
+            results = ((row, run.measurement(row.scan)) for row in shown)
+            self.fronts = [
+                (row, np.array(found.front_mm)) for row, found in results if found and found.front_mm
+            ]
+        self.by_scan = {row.scan: row for row in self.rows}
+        self.area = area_series(self.good)
+        self.rate = present_rate(self.area)
+        self.conditions = scan_conditions(self.rows, self.limits)
+
+    @property
+    def latest(self) -> Row | None:
+        """The scan taken last."""
+        return self.by_scan[max(self.by_scan)] if self.rows else None
+
+    @property
+    def headline(self) -> Row | None:
+        """The scan whose area stands for the run: the last good one, or one past the gauge."""
+        if self.measured and (self.measured[-1].past_gauge or not self.good):
+            return self.measured[-1]
+        return self.good[-1] if self.good else None
+
+    @cached_property
+    def mm_per_cm2(self) -> float | None:
+        """From area to mean length. Patches have no length."""
+        if self.specimen["damage"] != "front":
+            return None
+        if width_mm := self.specimen["width_mm"]:
+            return float(MM2_PER_CM2 / width_mm)
+        return next(
+            (row.length_mm / row.area_cm2 for row in self.good if row.length_mm and row.area_cm2), None
+        )
+
+    @cached_property
+    def forecast(self) -> Forecast:
+        limit = self.limits.area_cm2
+        if scan := scan_at_limit(self.rows, limit):
+            cause = "The front has left the gauge" if scan.past_gauge else "The area is at the limit"
+            doubt = "" if scan.status == "ok" or scan.past_gauge else ", on a suspect scan"
+            return Forecast("reached", f"{cause}{doubt}.", scan.cycle)
+        if limit is None:
+            return Forecast("unknown", "Set alarms.area_cm2 to get a forecast.")
+        return forecast(self.area, limit)
+
+    @cached_property
+    def seconds_to_limit(self) -> float | None:
+        """From the last good scan, at the pace of the latest few. Only a test in progress has a pace."""
+        recent = sorted(self.good[-PACE_SCANS:], key=attrgetter("scan"))
+        if not self.is_live or self.forecast.outlook == "reached" or self.forecast.cycle is None:
+            return None
+        seconds = [datetime.fromisoformat(row.time_utc).timestamp() for row in recent]
+        cycles, elapsed_s = (recent[-1].cycle or 0) - (recent[0].cycle or 0), seconds[-1] - seconds[0]
+        if not 0 < cycles <= FASTEST_HZ * elapsed_s:
+            return None
+        return float((self.forecast.cycle - self.area.cycles[-1]) * elapsed_s / cycles)
+
+    @cached_property
+    def fracture(self) -> Fracture:
+        """Empty unless the settings ask for G."""
+        if not (loads := self.settings["growth"].get("loads")):
+            return Fracture()
+        if self.mm_per_cm2 is None:
+            return Fracture(problems=["G needs a DCB coupon: specimen.damage must be front."])
+        length = Series(
+            self.area.cycles,
+            loads["load_line_to_insert_end_mm"] + self.area.size * self.mm_per_cm2,
+            self.area.uncertainty * self.mm_per_cm2,
+        )
+        found = Fracture()
+        try:
+            load_n, opening_mm = self._peaks("load_n", 1), self._peaks("opening_mm", 2)
+            found.energy = fracture.beam_theory(length, load_n, opening_mm, MM2_PER_CM2 / self.mm_per_cm2)
+            if found.energy.intercept_mm > 0:
+                found.problems.append(
+                    f"The compliance line meets the length axis at +{found.energy.intercept_mm:.1f} mm, "
+                    "not below zero, so Δ is taken as 0. Check the zeros and the distance in growth.loads."
+                )
+            found.increments = fracture.increments(found.energy, self.settings["growth"]["paris_cycles"])
+            found.paris = fracture.paris_fit(found.increments)
+        except fracture.FractureError as error:
+            found.problems.append(str(error))
+        return found
+
+    def _peaks(self, name: str, table_row: int) -> Floats:
+        """Peak values at the good scans' cycles: from the table, if the settings name one, or as stored."""
+        if self.settings["growth"]["loads"]["table"]:
+            table = np.empty((3, 0)) if self.inputs.loads is None else self.inputs.loads
+            return fracture.values_near(self.area.cycles, table[0], table[table_row])
+        stored = [row for row in self.good if getattr(row, name) is not None]
+        series = make_series([row.cycle or 0 for row in stored], [getattr(row, name) for row in stored])
+        return fracture.values_near(self.area.cycles, series.cycles, series.size)
+
+
+def both_rates(series: Series) -> dict[str, Rates]:
+    return {"secant": secant_rates(series), "seven-point": seven_point_rates(series)}
+
+
+def spread(rows: list[Row], most: int) -> list[Row]:
+    """At most `most` of the rows, evenly spaced, with the first and the last."""
+    if len(rows) <= most:
+        return rows
+    return [rows[round(index * (len(rows) - 1) / (most - 1))] for index in range(most)]
+
+
+def front_lengths(front: Floats) -> Floats:
+    """The length at edge 0, the centre and edge 1, of a front given as rows of (across, length)."""
+    across, length = front.T
+    return np.interp([across[0], (across[0] + across[-1]) / 2, across[-1]], across, length)

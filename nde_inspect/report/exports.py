@@ -1,0 +1,113 @@
+"""The plots as SVG files, and the numbers behind them as CSV."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nde_inspect.growth.fracture import Energy, Increments
+from nde_inspect.growth.series import Floats, is_good
+from nde_inspect.record import Row, Run, csv_bytes
+from nde_inspect.report.analysis import Analysis, both_rates, front_lengths
+from nde_inspect.report.chart import Chart
+from nde_inspect.report.plots import NAMES
+
+TABLES = ("rates.csv", "fronts.csv", "front_lengths.csv", "energy.csv", "paris.csv")
+EXPORT_NAMES = (*TABLES, *(f"{name}.svg" for name in NAMES))
+
+
+def available_exports(
+    run: Run, analysis: Analysis, plots: dict[str, Chart]
+) -> dict[str, Callable[[], bytes]]:
+    """The files that this run has data for, by file name. Each is made when it is called."""
+    tables: dict[str, Callable[[], bytes]] = {"rates.csv": partial(_rates, analysis)}
+    if analysis.fronts:
+        tables["fronts.csv"] = partial(_fronts, run, analysis)
+        tables["front_lengths.csv"] = partial(_front_lengths, run, analysis)
+    if (found := analysis.fracture).energy and found.increments:
+        tables["energy.csv"] = partial(_energy, found.energy)
+        tables["paris.csv"] = partial(_paris, found.increments)
+    return tables | {f"{name}.svg": plot.standalone for name, plot in plots.items()}
+
+
+def _from_columns(columns: dict[str, NDArray[Any]]) -> bytes:
+    return csv_bytes(list(columns), zip(*(column.tolist() for column in columns.values()), strict=True))
+
+
+def _rates(analysis: Analysis) -> bytes:
+    methods = both_rates(analysis.area)
+
+    def joined(name: str) -> NDArray[Any]:
+        return np.concatenate([getattr(rates, name) for rates in methods.values()])
+
+    columns = {
+        "method": np.repeat(list(methods), [len(rates.rate) for rates in methods.values()]),
+        "cycle": joined("cycles"),
+        "first_cycle": joined("first_cycle"),
+        "last_cycle": joined("last_cycle"),
+        "resolved": joined("resolved"),
+        "area_cm2": joined("size"),
+        "area_rate_cm2_per_cycle": joined("rate"),
+        "area_rate_uncertainty": joined("uncertainty"),
+    }
+    if scale := analysis.mm_per_cm2:
+        columns["length_mm"] = scale * joined("size")
+        columns["length_rate_mm_per_cycle"] = scale * joined("rate")
+        columns["length_rate_uncertainty"] = scale * joined("uncertainty")
+    return _from_columns(columns)
+
+
+def _each_front(run: Run, analysis: Analysis) -> Iterator[tuple[Row, Floats]]:
+    for scan, front in run.fronts():
+        if front and (row := analysis.by_scan.get(scan)):
+            yield row, np.array(front)
+
+
+def _fronts(run: Run, analysis: Analysis) -> bytes:
+    # Half a million lines in a long run, and no user's text: a front is formatted in one step.
+    blocks = {}
+    for row, front in _each_front(run, analysis):
+        line = f"{row.scan},{'' if row.cycle is None else row.cycle},{is_good(row)},%.3f,%.3f\r\n"
+        blocks[row.scan] = (line * len(front) % tuple(front.ravel().tolist())).encode()
+    header = csv_bytes(["scan", "cycle", "good", "across_mm", "length_mm"], [])
+    return b"".join([header, *(blocks.get(row.scan, b"") for row in analysis.rows)])
+
+
+def _front_lengths(run: Run, analysis: Analysis) -> bytes:
+    lengths = {row.scan: front_lengths(front).tolist() for row, front in _each_front(run, analysis)}
+    return csv_bytes(
+        ["scan", "cycle", "status", "excluded", "manual", "mean_mm", "edge_0_mm", "centre_mm", "edge_1_mm"],
+        (
+            (row.scan, row.cycle, row.status, row.excluded, row.manual, row.length_mm, *lengths[row.scan])
+            for row in analysis.rows
+            if row.scan in lengths
+        ),
+    )
+
+
+def _energy(energy: Energy) -> bytes:
+    return _from_columns(
+        {
+            "cycle": energy.length.cycles,
+            "length_from_load_line_mm": energy.length.size,
+            "load_n": energy.load_n,
+            "opening_mm": energy.opening_mm,
+            "g_max_j_m2": energy.g_j_m2,
+        }
+    )
+
+
+def _paris(steps: Increments) -> bytes:
+    return _from_columns(
+        {
+            "first_cycle": steps.rates.first_cycle,
+            "last_cycle": steps.rates.last_cycle,
+            "g_max_j_m2": steps.g_j_m2,
+            "length_rate_mm_per_cycle": steps.rates.rate,
+            "length_rate_uncertainty": steps.rates.uncertainty,
+            "resolved": steps.rates.resolved,
+            "fitted": steps.fitted,
+        }
+    )

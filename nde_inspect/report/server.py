@@ -1,0 +1,218 @@
+"""The live page, and JSON for scripts. It only reads."""
+
+import re
+import secrets
+import threading
+from collections.abc import Callable, Collection
+from dataclasses import asdict, dataclass, fields
+from ipaddress import IPv4Address, IPv6Address, ip_address
+from pathlib import Path
+from typing import Any
+
+from flask import Flask, Response, abort, g, jsonify, request, send_file
+
+from nde_inspect.record import REPORT, TABLE, Row, Run, area_table, now_utc
+from nde_inspect.report.analysis import Analysis, Inputs
+from nde_inspect.report.chart import Chart
+from nde_inspect.report.document import report_html
+from nde_inspect.report.exports import available_exports
+from nde_inspect.report.health import read_health
+from nde_inspect.report.plots import draw_plots
+from nde_inspect.report.rendering import STATIC, picture_path, render
+from nde_inspect.results import NdeError
+
+POLICY = (
+    "default-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+)
+REPORT_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
+ROW_KEYS = tuple(field.name for field in fields(Row))
+
+
+@dataclass(frozen=True)
+class _View:
+    analysis: Analysis
+    plots: dict[str, Chart]
+    parts: dict[str, str]  # HTML, by the id of the element that holds it
+    token: str
+
+
+class _Views:
+    """The latest view. It is worked out again only when the record or its inputs have changed."""
+
+    def __init__(self, read_inputs: Callable[[Run], Inputs]) -> None:
+        self._read_inputs, self._lock = read_inputs, threading.Lock()
+        self._view: _View | None = None
+
+    def latest(self, run: Run) -> _View:
+        with self._lock:
+            inputs, view = self._read_inputs(run), self._view
+            if not view or view.analysis.version != run.version() or view.analysis.inputs is not inputs:
+                analysis = Analysis(run, inputs)
+                plots = draw_plots(analysis)
+                values = {
+                    "analysis": analysis,
+                    "plots": plots,
+                    "exports": available_exports(run, analysis, plots),
+                }
+                parts = {name: render(f"live_{name}.html", **values) for name in ("summary", "details")}
+                view = self._view = _View(analysis, plots, parts, secrets.token_hex(8))
+            return view
+
+
+def _address(host: str) -> IPv4Address | IPv6Address | None:
+    try:
+        return ip_address(host)
+    except ValueError:
+        return None
+
+
+def is_loopback(host: str) -> bool:
+    address = _address(host)
+    return address.is_loopback if address else host == "localhost"
+
+
+def _is_served(header: str, names: Collection[str], any_address: bool) -> bool:
+    """A hostile site can point a name of its own at this machine, but it cannot pass for an address."""
+    host = re.sub(r":\d+$", "", header).strip("[]").rstrip(".").lower()
+    return is_loopback(host) or host in map(str.lower, names) or (any_address and bool(_address(host)))
+
+
+def create_app(
+    folder: Path,
+    read_inputs: Callable[[Run], Inputs],
+    hosts: Collection[str] = (),
+    *,
+    any_address: bool = False,
+) -> Flask:
+    """`read_inputs` must give the same object for as long as nothing that it reads has changed."""
+    app = Flask(__name__, static_folder=STATIC)
+    views = _Views(read_inputs)
+
+    @app.before_request
+    def open_run() -> Response | None:
+        if not _is_served(request.host, hosts, any_address):
+            return _plain(
+                "This host name is not served. Add it with: nde-inspect serve --allow-host NAME", 400
+            )
+        if request.endpoint not in (None, "static"):
+            g.run = Run(folder)
+            g.view = views.latest(g.run)
+        return None
+
+    @app.teardown_request
+    def close_run(_: BaseException | None) -> None:
+        if "run" in g:
+            g.run.close()
+
+    @app.after_request
+    def secure(response: Response) -> Response:
+        response.headers.setdefault("Content-Security-Policy", POLICY)
+        response.headers.setdefault("Cache-Control", "no-store")
+        response.headers["X-Content-Type-Options"] = "nosniff"
+        return response
+
+    app.register_error_handler(NdeError, lambda error: _plain(str(error), 503))
+    for path, function in _ROUTES.items():
+        app.add_url_rule(path, view_func=function)
+    return app
+
+
+def _plain(text: str, status: int) -> Response:
+    return Response(text + "\n", status, mimetype="text/plain")
+
+
+def _download(name: str, data: bytes) -> Response:
+    kind = "image/svg+xml" if name.endswith(".svg") else "text/csv"
+    return Response(data, mimetype=kind, headers={"Content-Disposition": f"attachment; filename={name}"})
+
+
+def _row(scan: int) -> Row:
+    row: Row = g.view.analysis.by_scan.get(scan) or abort(404)
+    return row
+
+
+def _as_json(row: Row) -> dict[str, Any]:
+    return {key: getattr(row, key) for key in ROW_KEYS}
+
+
+def _page() -> str:
+    return render(
+        "live.html", view=g.view, analysis=g.view.analysis, health=read_health(g.run, g.view.analysis)
+    )
+
+
+def _changes() -> Response:
+    """What the open page asks for every few seconds: the state, and the results if they are new to it."""
+    view: _View = g.view
+    health = read_health(g.run, view.analysis)
+    answer: dict[str, Any] = {
+        "token": view.token,
+        "parts": {"state": render("live_state.html", health=health)},
+    }
+    answer["title"] = f"{'Alarm · ' * bool(health.alarms)}{health.title} · {view.analysis.specimen['name']}"
+    if request.args.get("token") != view.token:
+        answer["parts"] |= view.parts
+        answer["scans"] = list(view.analysis.by_scan)
+    return jsonify(answer)
+
+
+def _scan_part(scan: int) -> str:
+    return render("live_scan.html", row=_row(scan))
+
+
+def _picture(scan: int, kind: str) -> Response:
+    return send_file(picture_path(g.run.folder, getattr(_row(scan), kind)) or abort(404))
+
+
+def _table() -> Response:
+    return _download(TABLE, area_table(g.view.analysis.rows))
+
+
+def _export(name: str) -> Response:
+    view: _View = g.view
+    makers = available_exports(g.run, view.analysis, view.plots)
+    return _download(name, (makers.get(name) or abort(404))())
+
+
+def _report() -> Response:
+    html = report_html(g.run, g.view.analysis, g.view.plots)
+    return Response(html, headers={"Content-Security-Policy": REPORT_POLICY})
+
+
+def _status() -> Response:
+    analysis: Analysis = g.view.analysis
+    rate, outlook = analysis.rate, analysis.forecast
+    return jsonify(
+        time_utc=now_utc(),
+        specimen=analysis.specimen["name"],
+        health=asdict(read_health(g.run, analysis)),
+        scans=len(analysis.rows),
+        latest=_as_json(analysis.latest) if analysis.latest else None,
+        latest_good=_as_json(analysis.good[-1]) if analysis.good else None,
+        rate_cm2_per_cycle=asdict(rate) if rate else None,
+        limit_cm2=analysis.limits.area_cm2,
+        forecast={key: getattr(outlook, key) for key in ("outlook", "message", "cycle", "low", "high")},
+    )
+
+
+def _scans() -> Response:
+    return jsonify([_as_json(row) for row in g.view.analysis.rows])
+
+
+def _scan(scan: int) -> Response:
+    row, found = _row(scan), g.run.measurement(scan)
+    return jsonify(**_as_json(row), front_mm=found.front_mm)
+
+
+_ROUTES: dict[str, Callable[..., Response | str]] = {
+    "/": _page,
+    "/changes": _changes,
+    "/scans/<int:scan>": _scan_part,
+    "/scans/<int:scan>/<any(overlay, preview):kind>": _picture,
+    f"/{TABLE}": _table,
+    "/exports/<name>": _export,
+    f"/{REPORT}": _report,
+    "/api/status": _status,
+    "/api/scans": _scans,
+    "/api/scans/<int:scan>": _scan,
+}
