@@ -1,17 +1,83 @@
 """Numbers and paths as people type them, and the base of every settings section."""
 
+import os
+import re
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Literal, get_args, get_origin
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, model_validator
 
-Number = float
-Positive = Annotated[Number, Field(gt=0)]
-Count = Annotated[int, Field(ge=0)]
-Location = Path  # absolute once loaded: a relative path starts at the settings file's folder
+from nde_inspect.sources.numbers import parse_count, parse_number
+
+
+def _number(value: Any, info: ValidationInfo) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("should be a number")
+    if not isinstance(value, str):
+        return value
+    # The key's own unit may be repeated (`width_mm: 25 mm`); any other stays, and is refused.
+    if "_" in (key := info.field_name or ""):
+        unit = "mm" if key == "mm_per_px" else key.rpartition("_")[2]
+        value = re.sub(rf"(?<=\d) ?{unit}$", "", value.replace("²", "2"), flags=re.IGNORECASE)
+    return parse_number(value)
+
+
+def _count(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("should be a whole number")
+    return parse_count(value) if isinstance(value, str) else value
+
+
+def _location(value: Any, info: ValidationInfo) -> Any:
+    if not isinstance(value, str | os.PathLike):
+        raise ValueError("should be a path")
+    text = str(value)
+    if not text.strip() or re.search(r"[\x00-\x1f]", text):
+        raise ValueError(f"{text!r} is not a path. Put a path with backslashes in single quotes, or in none.")
+    if os.name != "nt" and isinstance(value, str):
+        if re.match(r"[A-Za-z]:[\\/]|\\\\", text):
+            raise ValueError(f"{text} is a Windows path. Give the place where this computer mounts it.")
+        text = text.replace("\\", "/")
+    folder = (info.context or {}).get("folder") or Path.cwd()
+    return Path(folder, os.path.expanduser(text)).absolute()  # noqa: PTH111 (Path's raises for an unknown user)
+
+
+Typed = BeforeValidator(_number)
+Number = Annotated[float, Typed]
+Positive = Annotated[float, Field(gt=0), Typed]
+Count = Annotated[int, Field(ge=0), BeforeValidator(_count)]
+Location = Annotated[Path, BeforeValidator(_location)]  # relative paths start at the settings file's folder
+
+
+def parts_of(annotation: Any) -> list[Any]:
+    """A type, and every type that it is made of."""
+    inner = () if get_origin(annotation) is Literal else get_args(annotation)
+    return [annotation, *(part for argument in inner for part in parts_of(argument))]
 
 
 class Section(BaseModel):
     """A group of keys that refuses unknown ones, and NaN."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True, coerce_numbers_to_str=True
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _as_typed(cls, values: Any) -> Any:
+        """A key with no value takes its default, unless null is one of its values. Choices take any case."""
+        if not isinstance(values, dict):
+            return values
+        tidy = dict(values)
+        for key in values.keys() & cls.model_fields.keys():
+            value, parts = values[key], parts_of(cls.model_fields[key].annotation)
+            if value is None and type(None) not in parts:
+                del tidy[key]
+            elif isinstance(value, str):
+                choices = [
+                    choice for part in parts if get_origin(part) is Literal for choice in get_args(part)
+                ]
+                tidy[key] = next(
+                    (choice for choice in choices if str(choice).lower() == value.lower()), value
+                )
+        return tidy

@@ -1,0 +1,74 @@
+"""Scan files of every format. What a file holds decides how it is read, not its extension."""
+
+from pathlib import Path, PurePath
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nde_inspect.results import NotAScanError, Scan, ScanError
+from nde_inspect.sources import limits
+from nde_inspect.sources.colour import is_grey, to_plane
+from nde_inspect.sources.images import decode_image, image_format
+from nde_inspect.sources.kinds import BINARY_SUFFIXES, FOREIGN_SCAN_SUFFIXES, FORMATS
+from nde_inspect.sources.options import Options
+
+_OVER_RANGE, _NO_READING = 9e37, 9.905e37  # SCPI meters give 9.9e37 and 9.91e37 for these
+
+
+def read_bytes(path: Path | str) -> bytes:
+    """A scan file's bytes. Raises ScanError, also past the size limit."""
+    return limits.read_limited(path, limits.MAX_FILE_BYTES, ScanError)
+
+
+def read_scan(path: Path | str, **options: Any) -> Scan:
+    """`options` are the fields of `Options`. Raises ScanError, or NotAScanError for notes and the like."""
+    return _finish(_decode(read_bytes(path), Path(path).name, Options(**options)), Options(**options))
+
+
+def decode_scan(data: bytes, name: str, **options: Any) -> Scan:
+    """As `read_scan`, for the bytes of a file called `name`."""
+    return _finish(_decode(data, name, Options(**options)), Options(**options))
+
+
+def read_picture(path: Path | str, **options: Any) -> NDArray[Any]:
+    """As `read_scan`, but with colours kept: rows × columns, or rows × columns × RGB."""
+    chosen = Options(**options)
+    scan = _decode(read_bytes(path), Path(path).name, chosen, keep_colour=True)
+    if scan.pixels.ndim == 2 or is_grey(scan.pixels) or chosen.channel or chosen.colour_map:
+        return _finish(scan, chosen).pixels
+    return np.ascontiguousarray(scan.pixels[..., :3])
+
+
+def _decode(data: bytes, name: str, options: Options, *, keep_colour: bool = False) -> Scan:
+    suffix = PurePath(name).suffix.lower()
+    limits.check_size(len(data), limits.MAX_FILE_BYTES, ScanError)
+    if kind := image_format(data):
+        return Scan(decode_image(data, kind, options, keep_colour=keep_colour))
+    if data.startswith((b"\x93NUMPY", b"MATLAB ", b"\x89HDF")) or (suffix == ".npz" and data):
+        from nde_inspect.sources.arrays import decode_arrays
+
+        if data.startswith((b"\x93", b"\x89", b"PK")) or data[126:128] in (b"IM", b"MI"):
+            return decode_arrays(data, options)
+    if not data:
+        raise (ScanError if suffix in BINARY_SUFFIXES else NotAScanError)("the file is empty. Save it again.")
+    if suffix in BINARY_SUFFIXES:
+        raise ScanError(f"this is damaged, or is no {suffix} file. Save or copy it again.")
+    if suffix in FOREIGN_SCAN_SUFFIXES:
+        raise ScanError(f"{suffix} files are not read. Save the scan as {FORMATS}.")
+    from nde_inspect.sources.text_scans import decode_text_scan
+
+    return decode_text_scan(data, options)
+
+
+def _finish(scan: Scan, options: Options) -> Scan:
+    """One contiguous plane in native byte order, with +inf for over range and NaN for no reading."""
+    with np.errstate(all="ignore"):
+        pixels = to_plane(scan.pixels, options) if scan.pixels.ndim == 3 else scan.pixels
+        pixels = np.ascontiguousarray(pixels)
+        if pixels.dtype.kind == "f" and not -_OVER_RANGE < pixels.min() <= pixels.max() < _OVER_RANGE:
+            pixels = pixels if pixels.flags.writeable else pixels.copy()
+            pixels[(pixels > _NO_READING) & (pixels < np.inf)] = np.nan
+            pixels[pixels <= -_OVER_RANGE] = np.nan
+            pixels[pixels >= _OVER_RANGE] = np.inf
+    return Scan(pixels, scan.step_mm)

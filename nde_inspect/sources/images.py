@@ -1,0 +1,116 @@
+"""PNG, TIFF, BMP, JPEG and PGM files. Pillow reads the header, so that limits apply first; OpenCV decodes."""
+
+import warnings
+from dataclasses import dataclass
+from importlib import import_module
+from io import BytesIO
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from nde_inspect.results import ScanError
+from nde_inspect.sources import limits
+from nde_inspect.sources.options import Options, choose_page
+
+_SIGNATURES = {
+    "Png": (b"\x89PNG",),
+    "Jpeg": (b"\xff\xd8\xff",),
+    "Tiff": (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"),
+    "Bmp": (b"BM",),
+    "Ppm": (b"P5\n", b"P6\n", b"P5 ", b"P6 "),
+}
+_WIDTH, _HEIGHT, _BITS, _PHOTOMETRIC, _SAMPLES, _PLANAR = 256, 257, 258, 262, 277, 284  # TIFF tags
+_WHITE_IS_ZERO, _SEPARATE_PLANES = 0, 2
+_MAX_PAGES = 10_000
+_LARGE_PIXELS = 16_000_000  # above this, planes that measuring can do without are not decoded
+
+
+@dataclass(frozen=True)
+class _Page:
+    rows: int
+    columns: int
+    deep: bool = False  # more than 8 bits a sample
+    inverted: bool = False  # the decoder leaves white as zero
+    planar: bool = False
+
+
+def image_format(data: bytes) -> str | None:
+    kind = next((kind for kind, starts in _SIGNATURES.items() if data.startswith(starts)), None)
+    return None if kind == "Bmp" and data[16:18] != b"\0\0" else kind  # text, too, may begin with BM
+
+
+def decode_image(data: bytes, kind: str, options: Options, *, keep_colour: bool) -> NDArray[Any]:
+    """Rows × columns, or rows × columns × RGB(A), as stored: a camera's orientation tag is not applied."""
+    damaged = ScanError(f"this {kind.upper()} image is damaged or cut off. Save or copy it again.")
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            pages = _tiff_pages(data) if kind == "Tiff" else _pages(data, kind)
+        largest = max(page.rows * page.columns for page in pages)
+    except Exception as error:  # Pillow's parsers raise a dozen types
+        raise damaged from error
+    full_size = [index for index, page in enumerate(pages) if page.rows * page.columns > largest / 4]
+    index = full_size[choose_page(len(full_size), options)] if full_size else 0  # the rest are previews
+    page = pages[index]
+    limits.check_pixels(page.rows, page.columns)
+    if page.planar and page.deep:
+        raise ScanError("this TIFF keeps its colours in separate planes. Save it in grey, or interleaved.")
+
+    flags = cv2.IMREAD_UNCHANGED
+    if page.rows * page.columns > _LARGE_PIXELS:
+        flags = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_IGNORE_ORIENTATION
+        # A deep picture is never in false colour, and has bits to spare for the decoder's own grey.
+        if keep_colour or options.channel not in (None, "grey") or not page.deep:
+            flags |= cv2.IMREAD_ANYCOLOR
+    pixels = _decode(data, flags, index)
+    if pixels is None:
+        raise damaged
+    if page.inverted:
+        pixels = pixels.max() - pixels
+    if pixels.ndim == 3 and pixels.shape[2] >= 3:
+        for row in pixels:  # in place, as a photograph is large
+            row[:, 0], row[:, 2] = row[:, 2], row[:, 0].copy()
+    return pixels
+
+
+def _decode(data: bytes, flags: int, index: int) -> NDArray[Any] | None:
+    buffer = np.frombuffer(data, np.uint8)
+    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)  # it warns of every private TIFF tag
+    try:
+        if index == 0:
+            return cv2.imdecode(buffer, flags)
+        _, pages = cv2.imdecodemulti(buffer, flags, None, (index, index + 1))
+    except cv2.error:
+        return None
+    return pages[0] if pages else None
+
+
+def _pages(data: bytes, kind: str) -> list[_Page]:
+    stream = BytesIO(data)
+    header = getattr(import_module(f"PIL.{kind}ImagePlugin"), f"{kind}ImageFile")(stream)
+    if kind == "Jpeg" and data.find(b"\xff\xd9", stream.tell()) < 0:
+        raise EOFError  # some decoders would fill the rest with grey
+    page = _Page(header.height, header.width, deep=";16" in str(header.tile))
+    return [page] * min(getattr(header, "n_frames", 1), _MAX_PAGES)
+
+
+def _tiff_pages(data: bytes) -> list[_Page]:
+    """From the tags, since Pillow opens only the sample types that it can decode itself."""
+    from PIL.TiffImagePlugin import ImageFileDirectory_v2
+
+    stream = BytesIO(data)
+    tags = ImageFileDirectory_v2(data[: 16 if data[2:3] == b"+" else 8])
+    pages: dict[int, _Page] = {}
+    while tags.next and tags.next not in pages and len(pages) < _MAX_PAGES:
+        offset = stream.seek(tags.next)
+        tags.load(stream)
+        deep = max(tags.get(_BITS, (1,))) > 8
+        pages[offset] = _Page(
+            int(tags[_HEIGHT]),
+            int(tags[_WIDTH]),
+            deep,
+            inverted=deep and tags.get(_PHOTOMETRIC) == _WHITE_IS_ZERO,
+            planar=tags.get(_PLANAR) == _SEPARATE_PLANES and tags.get(_SAMPLES, 1) > 1,
+        )
+    return list(pages.values())

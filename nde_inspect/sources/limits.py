@@ -1,0 +1,39 @@
+"""The largest inputs that are read. Each is checked before anything is decoded."""
+
+from pathlib import Path
+
+from nde_inspect.results import NdeError, ScanError
+
+MAX_PIXELS = 120_000_000  # above the 100-megapixel sensors of medium-format cameras
+MAX_FILE_BYTES = 1_000_000_000  # holds 100 megapixels of uncompressed 16-bit colour
+MAX_TEXT_BYTES = 500_000_000  # holds 50 million readings of nine characters
+MAX_SETTINGS_BYTES = 256_000
+MAX_SETTINGS_DEPTH = 16
+MAX_SETTINGS_VALUES = 20_000  # with aliases written out
+
+
+def check_pixels(rows: int, columns: int) -> None:
+    if rows * columns > MAX_PIXELS:
+        raise ScanError(
+            f"{columns:,} × {rows:,} pixels is over the limit of {MAX_PIXELS // 10**6} megapixels. "
+            "Crop it, or save it at a lower resolution."
+        )
+
+
+def check_size(size: int, limit: int, error: type[NdeError]) -> None:
+    if size > limit:
+        figure = f"{limit // 10**6:,} MB" if limit >= 10**6 else f"{limit // 10**3} kB"
+        raise error(f"the file is over the size limit of {figure} ({limit:,} bytes).")
+
+
+def read_limited(path: Path | str, limit: int, error: type[NdeError]) -> bytes:
+    """The file's bytes. Whatever prevents that is raised as `error`."""
+    path = Path(path)
+    try:
+        size = path.stat().st_size
+        if not path.is_file():  # a pipe or a device has no size, and may never end
+            raise error("this is a folder, not a file." if path.is_dir() else "this is not a regular file.")
+        check_size(size, limit, error)
+        return path.read_bytes()
+    except OSError as fault:
+        raise error(f"cannot be read: {fault.strerror}. Check the path and its permissions.") from fault

@@ -1,0 +1,122 @@
+"""The load cycle in a file's name."""
+
+import re
+import unicodedata
+
+from nde_inspect.results import SettingsError
+from nde_inspect.sources.numbers import NumberError, parse_count
+
+_ADVICE = "Rename it like coupon7_20K, list it in cycles.csv, or set files.cycle_pattern."
+_BEFORE, _AFTER = r"(?<![^\W\d_])", r"(?![^\W\d_])"  # no letter there
+_EXTENSION = re.compile(r"(?:\.ome)?\.(?![0-9]+[km]?$)\w{1,5}$", re.IGNORECASE)
+_DAY, _MONTH, _YEAR = r"(?:0[1-9]|[12]\d|3[01])", r"(?:0[1-9]|1[0-2])", r"(?:19[89]\d|20[0-5]\d)"
+_TIME = r"(?:[01]\d|2[0-3])(?:[-_.:h]?[0-5]\d[-_.:m]?[0-5]\d|[-.:h][0-5]\d)"
+_DATE = (
+    rf"{_YEAR}[-_.]?{_MONTH}[-_.]?{_DAY}|{_DAY}[-_.]{_DAY}[-_.]{_YEAR}|\d\d\.{_MONTH}\.\d\d"
+    r"|\d\d?[-_ ]?(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[-_ ]?\d\d(?:\d\d)?"
+)
+# Digits that are no cycle, whatever else the name holds.
+_STAMP = re.compile(
+    rf"(?<!\d)(?:{_DATE})(?:[-_ T]?{_TIME}Z?|T\d{{4}}Z?)?(?![\dkK])|(?<!\d)\d\d?[:h]\d\d(?:[:m]\d\d)?(?!\d)"
+    rf"|(?<=\S) ?\(\d\d?\)$|{_BEFORE}(?:copy|kopie|copie)[ _]?\d?$",
+    re.IGNORECASE,
+)
+_NUMBER = (
+    r"\d{1,3}(?:[,.' ]\d{3})+(?!\d)|\d{1,3}(?:_000)+(?!\d)|\d+(?:[.,]\d+|p\d+(?=[km]))?(?:e\+?\d\d?(?!\d))?"
+)
+_CYCLES = r"cycles?|cycs?|zyklen|zyklus|zyk|lastwechsel|lastspiele|lw|ciclos?|cicli"
+_TOKEN = re.compile(rf"({_NUMBER})(?: ?([km])(?={_AFTER}|{_CYCLES}))?", re.IGNORECASE)
+_LABEL_BEFORE = re.compile(rf"{_BEFORE}(?:{_CYCLES}|n)[ _=-]*$|(?-i:(?<=[a-z])(?:Cycles?|N))$", re.IGNORECASE)
+_LABEL_AFTER = re.compile(rf"[ _-]?(?:{_CYCLES}){_AFTER}", re.IGNORECASE)
+_IDENTIFIER = re.compile(
+    rf"(?:{_BEFORE}(?:coupon|specimen|spec|sample|probe|pr(?:ü|ue)fk(?:ö|oe)rper|[ée]prouvette|dcb|panel|plate|"
+    rf"batch|test|run|rev|version|take|repeat|retry|rescan|no|nr|id)[ _.-]?|#)$",
+    re.IGNORECASE,
+)
+_CAMERA_COUNTER = re.compile(r"_?(?:img|dsc[nf]?|pict|gopr)_?\d+", re.IGNORECASE)
+_UNIT = re.compile(
+    rf" ?(?:%|°|(?:[mcnuµμ]m|k?hz|k?n|[mk]?v|m?w|m?s|min|h|mpa|bits?|dpi|px|mp|deg|ply|plies|x){_AFTER})",
+    re.IGNORECASE,
+)
+
+
+class CycleError(SettingsError, ValueError):
+    """A name gives no cycle, or more than one."""
+
+
+def compile_pattern(pattern: str) -> re.Pattern[str]:
+    """A regular expression with one group for the cycle, or a template such as `scan_*_{cycle}`."""
+    if "{cycle}" in pattern:
+        words = {"{cycle}": rf"(?<!\d)(?P<cycle>(?:{_NUMBER})[km]?)(?!\d)", "*": ".*?", "?": "."}
+        parts = re.split(r"(\{cycle\}|[*?])", pattern)
+        pattern = "^" + "".join(words.get(part, re.escape(part)) for part in parts) + r"(?:\.\w+)?$"
+    try:
+        compiled = re.compile(unicodedata.normalize("NFC", pattern), re.IGNORECASE)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise CycleError(
+            f"this is no regular expression ({error}). Write it like scan_*_{{cycle}}."
+        ) from error
+    if "cycle" not in compiled.groupindex and compiled.groups != 1:
+        raise CycleError(r"mark the cycle once, as in scan_*_{cycle} or _N(\d+).")
+    return compiled
+
+
+def cycle_from_name(name: str, pattern: str | None = None, *, marked_only: bool = False) -> int:
+    """Raises CycleError rather than guess. With `marked_only`, a number needs a label, a K or an M."""
+    name = unicodedata.normalize("NFC", name)
+    if pattern:
+        compiled = compile_pattern(pattern)
+        match = compiled.search(name)
+        if not match or not (text := match[compiled.groupindex.get("cycle", 1)]):
+            raise CycleError(
+                f"the name does not fit files.cycle_pattern ({pattern}). Rename it, or change that."
+            )
+        return _count(text)
+    stem = _EXTENSION.sub("", name)
+    numbers = [] if _CAMERA_COUNTER.fullmatch(stem) else _candidates(_STAMP.sub("|", stem), marked_only)
+    if not numbers:
+        raise CycleError(f"the name gives no cycle. {_ADVICE}")
+    if len({_count(number) for number in numbers}) > 1:
+        raise CycleError(f"the name is ambiguous: the cycle could be {' or '.join(numbers)}. {_ADVICE}")
+    return _count(numbers[0])
+
+
+def _candidates(stem: str, marked_only: bool) -> list[str]:
+    """The numbers with the best claim to be the cycle: labelled as such, else with K or M, else bare."""
+    labelled, scaled, bare, attached = [], [], [], []
+    for token in _TOKEN.finditer(stem):
+        text, before, after = token[0], stem[: token.start()], stem[token.end() :]
+        identifier = _IDENTIFIER.search(before)
+        if identifier and (grouped := re.fullmatch(r"\d+[ _](\d.*)", text)):
+            text, identifier = grouped[1], None  # coupon 7 500
+            bare.append(token[0])
+        if (
+            _LABEL_BEFORE.search(before)
+            or re.match(rf"(?:{_CYCLES}){_AFTER}", after, re.IGNORECASE)
+            or (_LABEL_AFTER.match(after) and not re.match(rf"{_LABEL_AFTER.pattern}[ _=-]*\d", after, re.I))
+        ):
+            labelled.append(text)
+        elif _UNIT.match(after):
+            continue
+        elif token[2]:
+            scaled.append(text)
+        elif identifier and not (identifier[0][-1] in " _-" and (len(text) > 3 or not text.strip("0"))):
+            continue
+        elif before[-1:].isalpha() or after[:1].isalpha():
+            attached.append((text, before))
+        else:
+            bare.append(text)
+    if not bare:  # scan20000, but not T700 or A3
+        bare = [
+            text for text, before in attached if re.search(r"(?:scan|frame|image)$", before, re.IGNORECASE)
+        ]
+    return labelled or scaled or ([] if marked_only else bare)
+
+
+def _count(text: str) -> int:
+    # In a name 20.000 is twenty thousand, as nobody names a file after cycle 20.000 exactly.
+    text = text.replace(".", "") if re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", text) else text
+    try:
+        return parse_count(text.upper().replace("P", "."))
+    except NumberError as error:
+        raise CycleError(f"the name gives no cycle: {error}") from error
