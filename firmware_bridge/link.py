@@ -27,7 +27,7 @@ class Link:
         self.name = f"{device} ({port})"
         self.waiting = waiting
         self.buffer = bytearray()
-        bits, parity, stops = framing.upper()
+        bits, parity, stops = framing[0], framing[1].upper(), framing[2]
         self.byte_s = (1 + int(bits) + (parity != "N") + int(stops)) / baud
         try:
             self._port = serial.Serial(

@@ -33,7 +33,8 @@ def route(plan: Plan, start: tuple[float, float] = (0, 0)) -> list[Run]:
     runs = [Run(np.full_like(along, line), along) for line, along in _stretches(by_row)]
     runs += [Run(along, np.full_like(along, line)) for line, along in _stretches((plan & ~by_row).T)]
     ends = np.array([[(run.rows[end], run.columns[end]) for end in (0, -1)] for run in runs], float)
-    here, ordered = np.array(start, float), []
+    here = np.array(start, float)
+    ordered: list[Run] = []
     for _ in runs:
         index, end = divmod(int(((ends - here) ** 2).sum(axis=2).argmin()), 2)
         end *= bool(ordered)

@@ -104,13 +104,15 @@ class Scanner:
             raise
         return pixels
 
-    def park(self) -> None:
-        """A stage that has not been homed stays where it is."""
+    def park(self) -> bool:
+        """False if the stage has not been homed: it then stays where it is."""
         with self._guard():
             stage = self._open_stage()
-            if stage.position and stage.home_mm:
-                self._check_travel(stage)
-                stage.move(self.settings.stage.park_mm or stage.home_mm)
+            if stage.position is None or stage.home_mm is None:
+                return False
+            self._check_travel(stage)
+            stage.move(self.settings.stage.park_mm or stage.home_mm)
+            return True
 
     def ready(self) -> bool:
         """Whether the load frame is holding for a scan."""

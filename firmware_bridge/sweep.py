@@ -108,8 +108,11 @@ def place(sweep: Sweep, readings: Floats, reports: Floats, points_mm: Floats) ->
         return values
     speed, origin_mm = line
     at_mm = origin_mm + speed * readings[:, 0]
+    # Only readings between two reports that lie on the line, or beyond the last such, are placed.
+    astray = np.abs(origin_mm + speed * reports[:, 0] - reports[:, 1]) > AGREEMENT * sweep.step_mm
+    good = np.interp(readings[:, 0], reports[:, 0], astray) == 0
     # A reading that took long, as when the host was held up, could be from anywhere in that time.
-    good = (readings[:, 1] * speed <= 1.1 * sweep.step_mm) & ~np.isnan(readings[:, 2])
+    good &= (readings[:, 1] * speed <= 1.1 * sweep.step_mm) & ~np.isnan(readings[:, 2])
     good &= (at_mm >= sweep.ramp_mm / 2) & (at_mm <= sweep.length_mm - sweep.ramp_mm / 2)
     at_mm, light = at_mm[good], readings[good, 2]
     if len(at_mm) < 2:
@@ -124,7 +127,7 @@ def place(sweep: Sweep, readings: Floats, reports: Floats, points_mm: Floats) ->
 
 
 def _fit_line(sweep: Sweep, reports: Floats) -> tuple[float, float] | None:
-    """Speed, and distance at time zero, by medians; None unless most reports agree."""
+    """Speed, and distance at time zero, by medians; None without a report, or at the wrong speed."""
     if not len(reports):
         return None
     time_s, distance_mm = reports.T
@@ -134,9 +137,6 @@ def _fit_line(sweep: Sweep, reports: Floats) -> tuple[float, float] | None:
         speed = float(
             np.median((distance_mm[-half:] - distance_mm[:half]) / (time_s[-half:] - time_s[:half]))
         )
-    origins_mm = distance_mm - speed * time_s
-    origin_mm = float(np.median(origins_mm))
-    agreeing = np.mean(np.abs(origins_mm - origin_mm) <= AGREEMENT * sweep.step_mm)
-    return (
-        (speed, origin_mm) if agreeing > 0.8 and abs(speed / sweep.speed_mm_s - 1) < SPEED_TOLERANCE else None
-    )
+    if abs(speed / sweep.speed_mm_s - 1) > SPEED_TOLERANCE:
+        return None
+    return speed, float(np.median(distance_mm - speed * time_s))

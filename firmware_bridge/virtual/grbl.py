@@ -64,6 +64,7 @@ class VirtualGrbl:
         self._held: Axes | None = None  # where the move that a hold interrupted was going
         self._dead = False  # after a limit alarm, nothing but a reset is heard
         self._owes_ok = False
+        self._line = b""
         self._clear()
 
     @property

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 from nde_inspect.results import Landmarks, Polyline
 
 Plan = NDArray[np.bool_]
-Floats = NDArray[np.float64]
+Floats = NDArray[np.floating[Any]]
 
 INTO_PZT_MM, OUT_OF_PZT_MM = 4.0, 3.0  # enough of its opaque body, and past the glue's halo
 BESIDE_PZT_MM = 1.5
@@ -29,8 +30,8 @@ class Layout:
     across: Floats
     step_mm: tuple[float, float]  # along and across
     upright: bool
-    pzts: Floats  # for each, the cracked end's first: along of its inner edge, and its least and greatest across
-    edges: Floats  # 2 × 2 × 2: for each long edge, its point at either end of the gauge; the lower edge first
+    pzts: Floats  # 2 × 3, the cracked end's first: along of the inner edge; least and greatest across
+    edges: Floats  # 2 × 2 × 2, the lower edge first: its point at either end of the gauge
     insert_mm: float
     front: Floats  # n × 2, rising across
 
@@ -43,7 +44,7 @@ class Layout:
         upright = bool(run[1] > run[0])
 
         def in_mm(line: Polyline) -> Floats:
-            return (np.array(line, float) * step_mm)[:, :: -1 if upright else 1]
+            return np.asarray(np.multiply(line, step_mm))[:, :: -1 if upright else 1]
 
         gauge, front = in_mm(marks.gauge), in_mm(marks.front or marks.insert)
         edges = gauge[[[0, 3], [1, 2]]]

@@ -1,0 +1,115 @@
+"""Bench time of front-following against full scans, over a whole test on the virtual rig.
+
+The real scanner talks to the rig over ptys. Time is the rig's own account, from Grbl's feed and acceleration
+and the detector's rate, so it does not depend on this computer.
+"""
+
+import sys
+import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.common import verdict
+from firmware_bridge.scanner import Scanner
+from firmware_bridge.virtual.rig import VirtualRig
+from nde_inspect.pipeline import measure
+from nde_inspect.planning.following import survey
+from nde_inspect.results import Scan
+
+CYCLES = range(0, 160_001, 5_000)
+UPSET_AT = 60_000
+CASES = {
+    "steady": "steady growth",
+    "jump": "the front jumps 20 mm",
+    "shift": "the coupon shifts 3 mm",
+    "restless": "3 mm before every scan",
+}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    bench_s: float
+    errors_cm2: list[float]  # inf for a scan that was not ok
+    full_scans: int
+
+
+def upset(rig: VirtualRig, case: str, cycle: int, rng: np.random.Generator) -> None:
+    if case == "jump" and cycle == UPSET_AT:
+        rig.frame.jump(20)
+    if (case == "shift" and cycle == UPSET_AT) or (case == "restless" and cycle):
+        while True:  # in any direction that keeps the coupon's edges in the window
+            angle = rng.uniform(0, 2 * np.pi)
+            shift_mm = 3 * np.cos(angle), 3 * np.sin(angle)
+            if np.abs(np.add(rig.frame.scene.shift_mm, shift_mm)).max() <= 3:
+                return rig.shift(*shift_mm)
+    return None
+
+
+def run_test(mode: str, case: str, seed: int) -> Outcome:
+    """The case "full" takes one plain full scan: each costs the same."""
+    rng = np.random.default_rng(seed)
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        VirtualRig(Path(folder), seed=seed, handshake=False, real_time=False) as rig,
+        Scanner(rig.settings(mode), clock=rig.clock) as scanner,
+    ):
+        window, config = scanner.settings.window, {"specimen": rig.frame.scene.specimen}
+
+        def measured(pixels):
+            return measure(Scan(pixels, window.step_mm), config)
+
+        scanner.home()
+        start_s = rig.bench_s
+        if case == "full":
+            scanner.scan()
+            scanner.park()
+            return Outcome((rig.bench_s - start_s) * len(CYCLES), [], len(CYCLES))
+        previous, since_full, errors_cm2, full_scans = None, 0, [], 0
+        for cycle in CYCLES:
+            rig.frame.run_to(cycle)
+            upset(rig, case, cycle, rng)
+            scan = survey(
+                window.shape, window.step_mm, scanner.scan, measured, previous, since_full=since_full
+            )
+            scanner.park()
+            previous, since_full = measured(scan.pixels), 0 if scan.full else since_full + 1
+            full_scans += scan.full
+            good = previous.status == "ok" and not scan.doubt
+            errors_cm2.append(abs(previous.area_cm2 - rig.frame.area_cm2()) if good else np.inf)
+        return Outcome(rig.bench_s - start_s, errors_cm2, full_scans)
+
+
+def main(seed: int = 0) -> bool:
+    with ProcessPoolExecutor() as pool:
+        jobs = {
+            (mode, case): pool.submit(run_test, mode, case, seed + number)
+            for mode in ("step", "sweep")
+            for number, case in enumerate(("full", *CASES))
+        }
+    print(f"{len(CYCLES)} scans at 0.5 mm; 20 mm/s, 200 mm/s², 100 readings/s; parking included")
+    print(f"{'mode':6} {'case':24} {'full, h':>8} {'followed':>9} {'ratio':>6} {'full scans':>11}  error cm²")
+    quick = accurate = True
+    for mode in ("step", "sweep"):
+        full_s = jobs[mode, "full"].result().bench_s
+        for case in CASES:
+            outcome = jobs[mode, case].result()
+            mean, worst = np.mean(outcome.errors_cm2), max(outcome.errors_cm2)
+            print(
+                f"{mode:6} {CASES[case]:24} {full_s / 3600:8.1f} {outcome.bench_s / 3600:9.2f} "
+                f"{outcome.bench_s / full_s:6.3f} {outcome.full_scans:11}  mean {mean:.3f}, worst {worst:.3f}"
+            )
+            quick &= outcome.bench_s <= full_s / 5
+            accurate &= bool(mean <= 0.05 and worst <= 0.25)
+    return all(
+        [
+            verdict("front-following takes at most a fifth of the bench time of full scans", quick),
+            verdict("every scan is ok, within 0.05 cm² mean and 0.25 worst", accurate),
+        ]
+    )
+
+
+if __name__ == "__main__":
+    sys.exit(not main(*map(int, sys.argv[1:2])))
