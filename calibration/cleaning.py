@@ -23,8 +23,8 @@ def clean(picture: Picture) -> tuple[Picture, list[str]]:
     read = np.count_nonzero(~np.isnan(values))
     filled = _fill(values)
     filled_share = 1 - read / max(np.count_nonzero(~np.isnan(filled)), 1)
-    values = _fill(_without_specks(filled))
-    values = _without_backlash(_without_backlash(values).T).T
+    values = _without_backlash(_without_backlash(filled).T).T
+    values = _fill(_without_specks(values))
 
     smooth = _local_mean(values)[~(picture.ignored | np.isnan(values))]
     if not smooth.size or smooth.min() == smooth.max():

@@ -55,17 +55,19 @@ def find_edges(picture: Picture) -> tuple[Line, Line]:
         raise one_edge
     width = float(lower.at(columns / 2) - upper.at(columns / 2))
     taper = abs(upper.slope - lower.slope) * columns / max(width, 1)
-    outside = max(2 * span, 0.05 * width)
-    beyond = (Line(upper.row - outside, upper.slope), Line(lower.row + outside, lower.slope))
-    if taper > MAX_TAPER or not _alike(*(_along(picture, side) for side in beyond)):
+    surrounds = (
+        (_along(picture, Line(edge.row + side * rows_out, edge.slope)) for edge, side in ((upper, -1), (lower, 1)))
+        for rows_out in (max(2 * span, 0.05 * width), 0.12 * width)
+    )
+    if taper > MAX_TAPER or not any(_alike(*sides) for sides in surrounds):
         raise one_edge
     return upper, lower
 
 
 def _strip_gradients(picture: Picture, span: int) -> tuple[Floats, Floats]:
     """Each strip's mean column, and its gradient down the rows (rows × strips)."""
-    # The root keeps a dim coupon's edge against black comparable with one against the open beam.
-    values = np.sqrt(np.clip(np.where(picture.ignored, np.nan, picture.values), 0, 1) + 0.05)
+    # The logarithm keeps a dim coupon's edge against black comparable with one against the open beam.
+    values = np.log(np.clip(np.where(picture.ignored, np.nan, picture.values), 0, 1) + 0.1)
     gradient = np.full(values.shape, np.nan, np.float32)
     gradient[span:-span] = values[2 * span :] - values[: -2 * span]
     read = ~np.isnan(gradient)

@@ -99,7 +99,7 @@ def _attempt(picture: Picture, layout: Layout, shape: tuple[int, ...]) -> Calibr
         ends = [_point(edges, blobs[0].right, blobs[0].across_mm / layout.width_mm)]
         ends += [_point(edges, blobs[1].left, blobs[1].across_mm / layout.width_mm)]
         rough = Gauge.between(picture, edges, np.array(ends), *lengths)
-        near, far = (pzts.fit_pzt(rough, blob, far) for blob, far in zip(blobs, (False, True), strict=True))
+        near, far = pzts.fit_pzts(rough, blobs)
         inner = transform(rough.to_picture, [near.inner_mm, far.inner_mm])
         gauge = replace(
             Gauge.between(picture, edges, inner, *lengths), end_sigmas_mm=(near.sigma_mm, far.sigma_mm)

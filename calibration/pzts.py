@@ -19,10 +19,12 @@ RIM_SHARE = 0.08  # of the width, at each edge, is left out of the search
 SAMPLES_ACROSS = 64
 THRESHOLDS = (0.06, 0.12, 0.22, 0.35, 0.5)  # of the laminate's level: one lies between opaque and the insert
 OPAQUE = 0.1  # of the laminate's level: the most that the middle of a PZT lets through
+CORE_SHARE = 0.3  # of a PZT is that dark despite the blur; an ink dot is darkest at one point only
 MAX_MISMATCH = 1.5  # between two PZTs' sizes, and between one's length and breadth, with solder and blur
 RAYS = 64
 RAY_STEP_MM = 0.1
-MAX_SIGMA_MM = 0.35  # an inner edge that is less sure than this is not pinned down
+BLURRED_WEIGHT = 0.15  # of a ray that leaves the PZT into other laminate than most do
+MAX_SIGMA_MM = 0.5  # an inner edge that is less sure than this is not pinned down
 
 WHAT_TO_DO = "Widen the scan, or set manual.pzt_edges_px or calibration.mm_per_px."
 
@@ -45,6 +47,14 @@ class Pzt(NamedTuple):
     sigma_mm: float
     outline_mm: Floats
     level: float  # of its opaque middle
+
+
+class _Outline(NamedTuple):
+    centre: Floats
+    outward: int  # the way along the gauge that leads out of it
+    points: Floats  # from the centre
+    weights: Floats
+    level: float
 
 
 def find_blobs(picture: Picture, edges: tuple[Line, Line], gap_mm: float, width_mm: float) -> list[Blob]:
@@ -73,9 +83,10 @@ def find_blobs(picture: Picture, edges: tuple[Line, Line], gap_mm: float, width_
             boxes[:, 3] * row_mm <= LARGEST_SHARE * width_mm
         )
         for x, y, length, breadth, area in boxes[sized & (boxes[:, 4] > 0.55 * boxes[:, 2] * boxes[:, 3])]:
-            if values[y : y + breadth, x : x + length].min() > darkest + OPAQUE * (laminate - darkest):
+            box = values[y : y + breadth, x : x + length]
+            dark = box < threshold
+            if np.count_nonzero(box < darkest + OPAQUE * (laminate - darkest)) < CORE_SHARE * area:
                 continue
-            dark = values[y : y + breadth, x : x + length] < threshold
             middle = y + float(np.nonzero(dark)[0].mean())
             cut = bool(unread[round(middle), [x, x + length + 3]].any())
             across_mm = RIM_SHARE * width_mm + middle * row_mm
@@ -107,27 +118,36 @@ def _pair_score(left: Blob, right: Blob, gap_mm: float) -> float:
     return min(left.breadth_mm, right.breadth_mm) * math.exp(-2 * float(mismatches.sum()))
 
 
-def fit_pzt(gauge: Gauge, blob: Blob, far: bool) -> Pzt:
-    """The outline of the PZT at one end of a rough gauge. Wires and solder are outliers to the fit."""
-    outward, radius = (1 if far else -1), blob.breadth_mm / 2
-    centre = np.array([far * gauge.gap_mm + outward * radius, blob.across_mm])
-    points, level = _outline_points(gauge, centre, radius, blob.threshold)
-    facing = -outward * points[:, 0] > np.abs(points[:, 1])
+def fit_pzts(gauge: Gauge, blobs: list[Blob]) -> list[Pzt]:
+    """The outlines of the PZTs at the two ends of a rough gauge. Wires and solder are outliers to the fit.
+
+    Where the insert's end or a young front runs close by, an outline is blurred into it. That part then
+    follows from the rest, and from the proportions of the other PZT.
+    """
+    outlines = [_trace_outline(gauge, blob, outward) for blob, outward in zip(blobs, (-1, 1), strict=True)]
+    fitted, aspect = {}, (1.0, 0.2)
+    for index in sorted((0, 1), key=lambda index: -outlines[index].weights.sum()):
+        fitted[index], shape = _fit_pzt(gauge, outlines[index], aspect)
+        aspect = (shape[2] / shape[3], 0.2 if blobs[index].cut else 1.5)
+    return [fitted[0], fitted[1]]
+
+
+def _fit_pzt(gauge: Gauge, outline: _Outline, aspect: tuple[float, float]) -> tuple[Pzt, Floats]:
+    facing = -outline.outward * outline.points[:, 0] > np.abs(outline.points[:, 1])
     hidden = CalibrationError(f"A PZT's inner edge is hidden or was not read. {WHAT_TO_DO}")
     if np.count_nonzero(facing) < RAYS // 10:
         raise hidden
-    fits = [_fit_shape(points, radius, power) for power in (2, 30)]
+    fits = [_fit_shape(outline, power, aspect) for power in (2, 30)]
     shape, covariance, _, power = min(fits, key=lambda fit: fit[2])
-    towards_gauge = np.array([1, 0, -outward, 0])
-    # Sampling, glue and the insert's end beside it shift a blurred edge by a share of a step.
-    sigma_mm = math.hypot(
-        math.sqrt(towards_gauge @ covariance @ towards_gauge), 0.08 * gauge.step_mm[0], 0.03
-    )
+    to_inner = np.array([1, 0, -outline.outward, 0])
+    # Sampling and glue shift a blurred edge by a share of a step.
+    sigma_mm = math.hypot(math.sqrt(to_inner @ covariance @ to_inner), 0.08 * gauge.step_mm[0], 0.04)
     if sigma_mm > MAX_SIGMA_MM or shape[3] < 0.4 * LEAST_SIZE_MM:
         raise hidden
     rays = _directions()
-    outline = rays / np.linalg.norm(rays, power, axis=1, keepdims=True) * shape[2:] + shape[:2] + centre
-    return Pzt(centre + (towards_gauge @ shape, shape[1]), sigma_mm, outline, level)
+    points = rays / np.linalg.norm(rays, power, axis=1, keepdims=True) * shape[2:] + shape[:2]
+    inner = np.array([to_inner @ shape, shape[1]])
+    return Pzt(outline.centre + inner, sigma_mm, outline.centre + points, outline.level), shape
 
 
 def _directions() -> Floats:
@@ -135,8 +155,10 @@ def _directions() -> Floats:
     return np.column_stack([np.cos(angles), np.sin(angles)])
 
 
-def _outline_points(gauge: Gauge, centre: Floats, radius: float, threshold: float) -> tuple[Floats, float]:
-    """Where rays from `centre` are half way up to the level just outside; and the opaque level."""
+def _trace_outline(gauge: Gauge, blob: Blob, outward: int) -> _Outline:
+    """Where rays from the blob's middle are half way up to the level just outside it."""
+    radius, threshold = blob.breadth_mm / 2, blob.threshold
+    centre = np.array([(outward > 0) * gauge.gap_mm + outward * radius, blob.across_mm])
     rays, radii = _directions(), np.arange(0, 1.5 * radius + 4, RAY_STEP_MM)
     profiles = gauge.sample(centre[0] + rays[:, :1] * radii, centre[1] + rays[:, 1:] * radii)[0]
     core = profiles[:, radii < 0.6 * radius]
@@ -162,24 +184,35 @@ def _outline_points(gauge: Gauge, centre: Floats, radius: float, threshold: floa
         places = crossing(outside / 2)
         blurs = places - crossing(0.16 * outside)
         reach = 2.2 * float(np.median(blurs[blurs > 0])) if (blurs > 0).any() else reach
+    # Where the laminate changes within the blur, the level at the PZT itself is one of the two, or between.
+    around = level_at(places + 2 * reach)
+    usual = np.median(around[around > 0]) if (around > 0).any() else np.nan
+    blurred = np.abs(around - usual) > 0.25 * usual
+    places = np.where(blurred, (places + crossing(np.full(RAYS, usual / 2))) / 2, places)
     found = ~np.isnan(places)
-    return rays[found] * places[found, None] * RAY_STEP_MM, opaque
+    points = rays[found] * places[found, None] * RAY_STEP_MM
+    return _Outline(centre, outward, points, np.where(blurred, BLURRED_WEIGHT, 1.0)[found], opaque)
 
 
-def _fit_shape(points: Floats, radius: float, power: int) -> tuple[Floats, Floats, float, int]:
-    """A superellipse (round at power 2, square at a high one): centre and half-axes, covariance, misfit."""
-    shape = np.array([0, 0, radius, radius], float)
-    equal_axes = np.array([0, 0, 1, -1]) * 0.4  # decides only where half the outline is cut off
-    for _ in range(8):
+def _fit_shape(outline: _Outline, power: int, aspect: tuple[float, float]) -> tuple[Floats, Floats, float, int]:
+    """A superellipse (round at power 2, square at a high one): centre and half-axes, covariance, misfit.
+
+    `aspect` is the expected ratio of the half-axes, and its weight beside that of one point.
+    """
+    points = outline.points
+    radius = float(np.median(np.linalg.norm(points, power, axis=1)))
+    shape = np.array([0, 0, radius, radius])
+    prior = np.array([0, 0, 1, -aspect[0]]) * aspect[1]
+    for least_spread in np.geomspace(0.5, 0.02, 8):  # outliers are cut off by degrees, as the fit settles
         scaled = (points - shape[:2]) / shape[2:]
         norm = np.linalg.norm(scaled, power, axis=1, keepdims=True) + 1e-9
         normals = np.sign(scaled) * np.abs(scaled / norm) ** (power - 1)
         jacobian = np.hstack([normals, normals * scaled])
         residuals = (norm[:, 0] - 1) * math.sqrt(shape[2] * shape[3])
-        spread = 1.48 * float(np.median(np.abs(residuals))) + 0.01
-        weighted = jacobian.T / (1 + (residuals / (2 * spread)) ** 2) ** 2
-        inverse = np.linalg.inv(weighted @ jacobian + np.outer(equal_axes, equal_axes) + 1e-6 * np.eye(4))
-        shape += inverse @ (weighted @ residuals - equal_axes * (equal_axes @ shape))
+        spread = max(1.48 * float(np.median(np.abs(residuals))), least_spread)
+        weighted = jacobian.T * outline.weights / (1 + (residuals / (2 * spread)) ** 2) ** 2
+        inverse = np.linalg.inv(weighted @ jacobian + np.outer(prior, prior) + 1e-6 * np.eye(4))
+        shape += inverse @ (weighted @ residuals - prior * (prior @ shape))
         shape[2:] = np.maximum(shape[2:], radius / 4)
     # Neighbouring rays share pixels, so about every other one is independent.
     return shape, 2 * spread**2 * inverse, float(np.minimum(np.abs(residuals), 0.5).mean()), power

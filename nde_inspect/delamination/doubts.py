@@ -15,7 +15,9 @@ PLANNED_SHARE = 0.5  # a scan with more of the gauge unread has followed the fro
 LONGEST_GAP_MM = 3.0  # a longer stretch with nothing read could hide a front
 INSERT_WITHIN_MM = 1.0
 RIVAL_SHARE = 0.4  # of the front's height: a second step this high may be the true one
-FAINTEST_FRONT = 0.2  # a scan too noisy to show this step cannot vouch for a healthy coupon
+LASTING_MM = 14.0
+STRAIGHT_MM = 0.7  # a film's cut edge strays less from a line; a front bows more
+FAINTEST_FRONT = 0.12  # a scan too noisy to show this step cannot vouch for a healthy coupon
 CLEAR_INSERT = 0.55  # no insert differs so much from the delamination beyond it
 LEAST_RIM = 0.03
 
@@ -91,12 +93,13 @@ def _past_gauge(profile: Profile, step: Step | None, front_mm: Floats) -> str:
         beyond = later.at_mm > strip.gap_mm and later.height > height / 2
         if beyond and not _rim(profile, later.at_mm + SIDE_MM[1], np.inf) < rim:
             return PAST_GAUGE
-    if profile.least_height > FAINTEST_FRONT:
+    if profile.least_height > max(FAINTEST_FRONT, height / 2):
         return "The scan is too noisy to rule out a faint front. Scan the whole gauge, with more light."
     has_margin = not np.isnan(profile.level(-np.inf, min(strip.insert_end_mm, 0) - SIDE_MM[0]))
-    if has_margin and height < CLEAR_INSERT and strip.darker and not rim > LEAST_RIM:
+    no_rim = height < CLEAR_INSERT and strip.darker and not rim > LEAST_RIM
+    if has_margin and (no_rim or (step is None and not shows_insert(profile))):
         return (
-            "No front and no dark rim show, so the gauge may be healthy or wholly delaminated. "
+            "No front shows, and the gauge may be healthy or wholly delaminated. "
             "Look at the coupon, and set manual.front_px."
         )
     return ""
@@ -114,13 +117,17 @@ def _rim(profile: Profile, start_mm: float, end_mm: float) -> float:
 def _rival(profile: Profile, step: Step | None, front_mm: Floats) -> str:
     strip = profile.strip
     at_insert = front_mm.mean() < strip.insert_end_mm + INSERT_WITHIN_MM
-    least = RIVAL_SHARE * (step.height if step else 0) / (2 if at_insert else 1)
+    least = max(RIVAL_SHARE * (step.height if step else 0) / (2 if at_insert else 1), FAINTEST_FRONT / 1.5)
+    front = float(np.median(front_mm))
     for other in profile.steps:
         in_gauge = strip.insert_end_mm + SIDE_MM[0] < other.at_mm < strip.gap_mm
-        on_front = (
-            other.height > 0 and front_mm.min() - SIDE_MM[0] < other.at_mm < front_mm.max() + SIDE_MM[0]
-        )
-        if in_gauge and other != step and not on_front and abs(other.height) > least:
+        on_front = other.height > 0 and front_mm.min() - SIDE_MM[0] < other.at_mm < front_mm.max() + SIDE_MM[0]
+        # A mark or a row of islands steps there and back; a change of the light or of the laminate lasts.
+        start, end = (strip.insert_end_mm, front) if other.at_mm < front else (front, np.inf)
+        before = profile.level(max(other.at_mm - LASTING_MM, start), other.at_mm)
+        after = profile.level(other.at_mm, min(other.at_mm + LASTING_MM, end))
+        lasts = other.at_mm - start > SIDE_MM[1] and (after - before) * np.sign(other.height) > least
+        if in_gauge and other != step and not on_front and abs(other.height) > least and lasts:
             return (
                 f"The light steps at {other.at_mm:.0f} mm along the gauge, where no front should be. Check that "
                 "the laser was steady, and specimen.insert_end_mm and appears; or set manual.ignore or front_px."
@@ -132,7 +139,10 @@ def _wrong_insert(profile: Profile, step: Step | None, front_mm: Floats) -> str:
     strip = profile.strip
     if (short_mm := strip.insert_end_mm - float(front_mm.mean())) > INSERT_WITHIN_MM:
         return f"The insert seems to end {short_mm:.1f} mm early. Check specimen.insert_end_mm."
-    if shows_insert(profile.reversed()) and not profile.step_near(strip.insert_end_mm, SIDE_MM[0]):
+    off_mm = np.abs(front_mm - (strip.gap_mm - strip.insert_end_mm))
+    is_curved_front = off_mm.min() < SIDE_MM[0] and off_mm.max() > STRAIGHT_MM
+    at_far_end = shows_insert(profile.reversed()) and not is_curved_front
+    if at_far_end and not profile.step_near(strip.insert_end_mm, SIDE_MM[0]):
         return (
             "The insert's straight edge seems to lie at the healthy end. "
             "Check specimen.appears, or set manual.cracked_end."

@@ -17,6 +17,8 @@ AT_INSERT_MM = 3.0  # a step this near the insert's end cannot be told from it
 END_MM = 4.0  # steps further than this outside the gauge and the insert's end may be grips or hinges
 LEAST_SHARE = 0.3  # of the insert's step: a weaker one further on is not taken for the front
 PLACING_SIGMA_STEPS = 0.08  # sampling, and a detector that is not quite linear, move any edge this much
+PLACING_SIGMA_MM = 0.06
+HEALTHY_MM = 0.5  # a length that is less than this and than its own interval is only the insert's end
 COVERAGE = 1.96
 HIDDEN_SHARE = 0.75  # of the width: a front that shows in less than the rest is a guess
 WIDEST_INTERVAL_MM = 1.0
@@ -75,14 +77,14 @@ def find_front(
                 "Look at the overlay, and set manual.ignore or manual.front_px."
             )
     past_gauge = bool(front_mm.max() >= strip.gap_mm)
-    sigma_mm = math.hypot(sigma_mm, PLACING_SIGMA_STEPS * max(strip.step_mm[0], strip.cell_mm[0]))
+    sigma_mm = math.hypot(sigma_mm, PLACING_SIGMA_STEPS * strip.step_mm[0], PLACING_SIGMA_MM)
     length_mm, uncertainty_mm = _length(strip, front_mm, sigma_mm, end_sigmas_mm)
     found = doubts.about_front(profile, step, front_mm)
     if uncertainty_mm > WIDEST_INTERVAL_MM:
         found.append(
             f"The front is placed only to ±{uncertainty_mm:.1f} mm. Scan with more light or a finer step."
         )
-    if length_mm < uncertainty_mm and strip.insert_end_mm >= 0:  # the insert's own end: a healthy coupon
+    if length_mm < min(uncertainty_mm, HEALTHY_MM) and strip.insert_end_mm >= 0:
         uncertainty_mm = max(uncertainty_mm, length_mm + uncertainty_mm / 2)
         front_mm, length_mm = np.full(len(front_mm), strip.insert_end_mm), 0.0
     return Front(front_mm, length_mm, uncertainty_mm, region.clusters, past_gauge, tuple(found))
@@ -117,7 +119,7 @@ def _levels(profile: Profile, step: Step | None) -> tuple[float, float]:
     past_insert_mm = strip.insert_end_mm + max(0.75, strip.step_mm[0])
     start_mm = max(step.at_mm - 2 * SIDE_MM[1], past_insert_mm)
     damaged = profile.level(start_mm, max(step.at_mm - SIDE_MM[0], start_mm + strip.cell_mm[0]))
-    if not healthy - damaged > LEAST_SHARE * step.height:
+    if not healthy - damaged > max(LEAST_SHARE * step.height, 0.7 * profile.least_height):
         damaged = healthy - step.height
     return damaged, healthy
 

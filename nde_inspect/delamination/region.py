@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from nde_inspect.delamination.steps import Profile
+from nde_inspect.delamination.steps import MARK_MM, Profile
 from nde_inspect.delamination.strip import Floats, Mask, local_mean
 
 Classify = Callable[
@@ -43,7 +43,7 @@ def find_region(
     insert[0] = True
     damaged[:, insert] = read[:, insert] = True
     window = strip.cells(min(window_mm, strip.width_mm / 2), 1)
-    piece = piece_at_insert(window_vote(_carried_on(damaged, read), window))
+    piece = piece_at_insert(window_vote(_carried_on(damaged, read), window), strip.cells(MARK_MM))
     # The end that best parts the piece from the rest; islands of bridging fibre behind it count as damage.
     last = np.cumsum(np.where(piece, 1, -1), axis=1).argmax(axis=1)
     return Region(along_mm[last] + strip.cell_mm[0] / 2, int(np.count_nonzero(sizes)))
@@ -67,7 +67,8 @@ def window_vote(damaged: Mask, window: int) -> Mask:
     return np.asarray(2 * votes > window)
 
 
-def piece_at_insert(damaged: Mask) -> Mask:
-    """What is connected to the first column."""
-    pieces = cv2.connectedComponents(damaged.view(np.uint8), connectivity=4)[1]
+def piece_at_insert(damaged: Mask, mark: int) -> Mask:
+    """What is connected to the first column. A pen line less than `mark` cells wide does not cut it."""
+    joined = cv2.morphologyEx(damaged.view(np.uint8), cv2.MORPH_CLOSE, np.ones((1, mark), np.uint8))
+    pieces = cv2.connectedComponents(joined, connectivity=4)[1]
     return np.asarray(damaged & (pieces == pieces[:, 0].max()))

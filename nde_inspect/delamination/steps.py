@@ -6,6 +6,7 @@ A clustering splits a healthy coupon too, so only clusters on the dark side of a
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from nde_inspect.delamination.strip import Floats, Strip, median, middle, scatte
 
 MARK_MM = 4.0  # a median this long passes over wires and pen lines
 SIDE_MM = (1.5, 5.0)  # a step's levels are read this far from it: past the blur, before the light changes
+SHARP_SIDE_MM = (1.0, 2.0)
 LIGHTING_MM = 40.0  # the light changes over this length or more
 LEAST_HEIGHT = 0.05  # uneven thickness changes the light by less than this within a few mm
 LEAST_SIGMAS = 5.0
@@ -55,20 +57,42 @@ def survey(strip: Strip) -> Profile:
     along = median(levels[strip.interior], axis=0)
     along = median(windows(along, strip.cells(MARK_MM)), least=strip.cells(MARK_MM) // 2)
 
-    # Steps take up too little of the length to move the median rise, which is therefore the lighting's.
-    near, far = (max(1, round(side / strip.cell_mm[0])) for side in SIDE_MM)
+    (rises, trend), (sharp, _) = (_rises(strip, along, sides_mm) for sides_mm in (SIDE_MM, SHARP_SIDE_MM))
+    along = along - np.cumsum(trend)
+
+    # Long sides average the noise away, and short ones are blind to uneven thickness: either may show a step.
+    # Where few rows were read, it must be higher to count.
+    reach = strip.cells(2 * SIDE_MM[1])
+    gain = np.sqrt(np.maximum(np.fmin.reduce(windows(rows.astype(float), reach), axis=1), 1))
+    least, least_sharp = (
+        np.maximum(LEAST_SIGMAS * scatter(each * gain) / gain, LEAST_HEIGHT) for each in (rises, sharp)
+    )
+    real = (np.abs(rises) > least) | ((np.abs(sharp) > least_sharp) & (sharp * rises > sharp**2 / 2))
+    steps = _peaks(strip, along, np.where(real, rises, 0), reach // 2)
+    least_height = middle(np.minimum(least, least_sharp)[strip.columns(0, strip.gap_mm)])
+    wander = _wander(strip, along, steps)
+    lighting = (np.cumsum(trend) + wander).astype(np.float32)
+    return Profile(strip, levels - lighting, along - wander, steps, least_height)
+
+
+def _wander(strip: Strip, along: Floats, steps: tuple[Step, ...]) -> Floats:
+    """The slow change of level that is left between the steps."""
+    changes = np.nan_to_num(np.diff(along, prepend=np.nan))
+    for step in steps:
+        changes[strip.columns(step.at_mm - SIDE_MM[1], step.at_mm + SIDE_MM[1])] = 0
+    return median(windows(np.cumsum(changes), strip.cells(LIGHTING_MM / 2)))
+
+
+def _rises(strip: Strip, along: Floats, sides_mm: tuple[float, float]) -> tuple[Floats, Floats]:
+    """How much higher the level is after each column than before it; and the lighting's rise per column.
+
+    Steps take up too little of the length to move the median rise, which is therefore the lighting's.
+    """
+    near, far = (max(1, round(side / strip.cell_mm[0])) for side in sides_mm)
     sides = windows(along, 2 * far + 1)
     rises = median(sides[:, far + near :]) - median(sides[:, : far - near + 1])
     trend = np.nan_to_num(median(windows(rises, strip.cells(LIGHTING_MM))))
-    lighting = (np.cumsum(trend) / (near + far)).astype(np.float32)
-    rises, along = rises - trend, along - lighting
-
-    # Where few rows were read, a step must be higher to count.
-    gain = np.sqrt(np.maximum(windows(rows.astype(float), 2 * far + 1).min(axis=1, initial=np.inf), 1))
-    gain = np.nan_to_num(gain, nan=1.0)
-    least = np.maximum(LEAST_SIGMAS * scatter(rises * gain) / gain, LEAST_HEIGHT)
-    steps = _peaks(strip, along, np.where(np.abs(rises) > least, rises, 0), far)
-    return Profile(strip, levels - lighting, along, steps, middle(least[strip.columns(0, strip.gap_mm)]))
+    return rises - trend, trend / (near + far)
 
 
 def _slope_across(levels: Floats) -> float:
@@ -77,7 +101,7 @@ def _slope_across(levels: Floats) -> float:
 
 
 def _peaks(strip: Strip, along: Floats, rises: Floats, reach: int) -> tuple[Step, ...]:
-    """One step for each run of rises of one sign, placed where the level is half way up."""
+    """One step for each run of rises of one sign, placed where the level is half way up; a dip is no step."""
     signs = np.sign(rises)
     steps = []
     for run in np.split(np.arange(len(rises)), np.flatnonzero(np.diff(signs)) + 1):
@@ -89,4 +113,11 @@ def _peaks(strip: Strip, along: Floats, rises: Floats, reach: int) -> tuple[Step
             last_low = about.start + int(np.cumsum(past_half).argmin())
             steps.append(Step(float(strip.along_mm[last_low]) + strip.cell_mm[0] / 2, float(rises[peak])))
             run = run[(np.abs(run - last_low) > reach + 1) & (run != peak)]
-    return tuple(sorted(steps))
+    steps.sort()
+    marks = {
+        step
+        for first, second in pairwise(steps)
+        if second.at_mm - first.at_mm < SIDE_MM[1] and -2 < first.height / second.height < -0.5
+        for step in (first, second)
+    }
+    return tuple(step for step in steps if step not in marks)

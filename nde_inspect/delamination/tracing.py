@@ -6,14 +6,14 @@ import cv2
 import numpy as np
 
 from nde_inspect.delamination.steps import Profile
-from nde_inspect.delamination.strip import Floats, Mask, Strip, median, middle, scatter, windows
+from nde_inspect.delamination.strip import Floats, Mask, Strip, local_mean, median, middle, scatter, windows
 
 BLUR_MM = 1.25  # half the length over which the beam and the step spread an edge
 LEVEL_MM = (7.0, 5.0)  # how far behind and ahead a row's own levels are read
 SAMPLE_MM = 0.25
 PASSES = 4  # each moves the front by up to BLUR_MM
 LEAST_CONTRAST = 0.55  # of the usual. A row with less lies in the rim, which looks like damage
-MARK_SHARE = 0.3  # of the contrast: what is this much darker than both levels is ink or wire
+MARK_SHARE = 0.15  # of the contrast: what is this much darker than both levels is ink or wire
 WAVE_MM = 1.6  # the front wanders over about the width of a fibre tow
 LEAST_WAVES_MM = 0.15
 SHAPE_MM = (100.0, 3.0, 2.0)  # how far a front's place, skew and bow may be from those of the region
@@ -73,25 +73,43 @@ def _read_rows(strip: Strip, light: Floats, front_mm: Floats) -> _Rows:
     contrast = middle((ahead - behind)[strip.interior])
     if not contrast * (1 if strip.darker else -1) > 0:
         return _Rows(front_mm, np.full(len(front_mm), np.inf), 0.0)
+    off_level = np.abs(ahead - middle(ahead[strip.interior]))
     shows = (ahead - behind) / contrast > LEAST_CONTRAST
+    shows &= off_level < (1 - LEAST_CONTRAST) * abs(contrast) + 3 * scatter(off_level[strip.interior])
     shows &= _inside_rims(shows)
     share = (ahead[:, None] - lines) / np.where(shows, ahead - behind, np.nan)[:, None]  # 1 where damaged
-    excess = share - ~is_ahead
-    noise = scatter(excess[:, ~at_front])
 
-    darkness = share - 1 if strip.darker else -share
-    marks = cv2.dilate((darkness > MARK_SHARE + 3 * noise).view(np.uint8), np.ones((1, 5), np.uint8)) > 0
-    excess = np.where(marks, np.nan, excess)
-    hidden_mm = np.isnan(excess[:, at_front]).sum(axis=1) * SAMPLE_MM
-    shift_mm = np.nansum(excess[:, at_front], axis=1) * SAMPLE_MM
+    smooth = local_mean(share, (3, 3))
+    darkness = smooth - 1 if strip.darker else -smooth
+    marks = darkness > MARK_SHARE + 3 * scatter((smooth - ~is_ahead)[:, ~at_front])
+    marks = cv2.dilate(marks.view(np.uint8), np.ones((1, 5), np.uint8)) > 0
+    share = np.where(marks, np.nan, share)
+    share[shows, 0], share[shows, -1] = 1, 0
+    share, doubt = _bridged(share)
+    excess = share - ~is_ahead
+    shift_mm, hidden_mm = (each[:, at_front].sum(axis=1) * SAMPLE_MM for each in (excess, doubt))
 
     # The same sum where there is no front shows what noise and weave alone do to it.
     blanks = np.lib.stride_tricks.sliding_window_view(excess, int(at_front.sum()), axis=1).sum(axis=2)
     clear = np.convolve(at_front, at_front[at_front], "valid") == 0
     sigma_mm = 1.5 * scatter(blanks[:, clear]) * SAMPLE_MM + 0.02
-    variance = np.where(shows & (hidden_mm < 1.5 * BLUR_MM), sigma_mm**2 + hidden_mm**2 / 3, np.inf)
-    shared_mm = float(np.mean(hidden_mm[shows])) / 3 if shows.any() else 0.0
-    return _Rows(front_mm + shift_mm, variance, shared_mm)
+    # Across a front the share only falls. Where it rises again, a wire or an island has added to the sum.
+    near = cv2.GaussianBlur(share, (5, 1), 0)[:, np.abs(offsets) < 2.5 * BLUR_MM]
+    rebounds = (near - np.minimum.accumulate(near, axis=1)).max(axis=1)
+    stray_mm = 2 * BLUR_MM * np.maximum(rebounds - 2 * middle(rebounds) - 0.05, 0)
+    variance = np.nan_to_num(sigma_mm**2 + hidden_mm**2 / 4 + stray_mm**2, nan=np.inf)
+    if np.isinf(variance).all():
+        return _Rows(front_mm, variance, 0.0)
+    return _Rows(front_mm + shift_mm, variance, float(np.average(np.nan_to_num(hidden_mm), weights=1 / variance)) / 3)
+
+
+def _bridged(share: Floats) -> tuple[Floats, Floats]:
+    """Each row's gaps bridged by straight lines, and how far the two ends of each differ."""
+    read, places = ~np.isnan(share), np.arange(share.shape[1])
+    before = np.maximum.accumulate(np.where(read, places, 0), axis=1)
+    after = np.minimum.accumulate(np.where(read, places, places[-1])[:, ::-1], axis=1)[:, ::-1]
+    start, end = (np.take_along_axis(share, index, axis=1) for index in (before, after))
+    return start + (end - start) * (places - before) / np.maximum(after - before, 1), np.abs(end - start)
 
 
 def _inside_rims(shows: Mask) -> Mask:
@@ -109,9 +127,10 @@ def _smooth(strip: Strip, rows: _Rows) -> Trace:
     # Rows finer than the scan's share their noise.
     noise = rows.variance[seen] * max(1.0, strip.step_mm[1] / strip.cell_mm[1])
     powers = np.vander(2 * across / strip.width_mm - 1, 3, increasing=True) * SHAPE_MM
-    off_parabola = places - powers[seen] @ np.linalg.lstsq(powers[seen], places)[0]
-    waves = max(scatter(off_parabola) ** 2 - middle(rows.variance[seen]), LEAST_WAVES_MM**2)
-    prior = powers @ powers.T + waves * np.exp(-0.5 * ((across[:, None] - across) / WAVE_MM) ** 2)
+    weights = 1 / np.sqrt(noise)
+    parabola = powers[seen] @ np.linalg.lstsq(powers[seen] * weights[:, None], places * weights)[0]
+    waves = np.average((places - parabola) ** 2 - rows.variance[seen] / 2, weights=weights**2)
+    prior = powers @ powers.T + max(waves, LEAST_WAVES_MM**2) * np.exp(-0.5 * ((across[:, None] - across) / WAVE_MM) ** 2)
 
     weighted = noise
     for _ in range(2):  # the second time, rows that a dot or an island has pulled aside count for less
