@@ -56,7 +56,7 @@ class Filler:
     def add(self) -> None:
         cycle, self._count = 100 * self._count, self._count + 1
         true_mm = 54 * (1 + cycle / 2000) ** 0.1 - 54
-        length_mm = true_mm + self._rng.normal(0, 0.1)
+        length_mm = true_mm + self._rng.normal(0, 0.05)
         front = np.round(np.array(self._real.front_mm) + np.array([0, length_mm - 30]), 3)
         result = replace(self._real, area_cm2=length_mm / 4, length_mm=length_mm, front_mm=front.tolist())
         if self._count % 97 == 0:

@@ -67,7 +67,7 @@ def serve(
     import socket
     from functools import partial
 
-    from waitress import create_server
+    from waitress.server import create_server
 
     from nde_inspect.config import load_config
     from nde_inspect.publishing import read_inputs

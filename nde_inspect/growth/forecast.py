@@ -32,10 +32,12 @@ class Forecast:
 def forecast(series: Series, limit: float) -> Forecast:
     """The cycle at which `series` reaches `limit`. The same series always gives the same answer."""
     if (series.size >= limit).any():
-        cycle = float(series.cycles[np.argmax(series.size >= limit)])
-        return Forecast("reached", f"The limit was reached by cycle {cycle:,.0f}.", cycle)
+        first = float(series.cycles[np.argmax(series.size >= limit)])
+        return Forecast("reached", f"The limit was reached by cycle {first:,.0f}.", first)
     if len(series) < MIN_POINTS:
-        return Forecast("unknown", f"A forecast needs good scans at {MIN_POINTS} cycles, not {len(series)}.")
+        return Forecast(
+            "unknown", f"A forecast needs good scans at {MIN_POINTS} cycles; it has {len(series)}."
+        )
     horizon = HORIZON * np.ptp(series.cycles)
     fit = _fit_latest_regime(series)
     if fit is None:

@@ -67,7 +67,7 @@ def beam_theory(length: Series, load_n: Floats, opening_mm: Floats, width_mm: fl
     length, load_n, opening_mm = length[known], load_n[known], opening_mm[known]
     if len(length) < MIN_POINTS:
         raise FractureError(
-            f"G needs {MIN_POINTS} good scans with a peak load and opening, not {len(length)}."
+            f"G needs {MIN_POINTS} good scans with a peak load and opening; it has {len(length)}."
         )
     if np.ptp(length.size) <= CLEARLY * 2 * np.median(length.uncertainty):
         raise FractureError("G needs more growth: the lengths do not yet differ by more than their noise.")
@@ -95,7 +95,7 @@ def paris_fit(steps: Increments) -> Paris:
     x, y = np.log10(steps.g_j_m2[steps.fitted]), np.log10(steps.rates.rate[steps.fitted])
     if len(x) < MIN_POINTS:
         raise FractureError(
-            f"A Paris fit needs {MIN_POINTS} increments in its range that exceed the noise, not {len(x)}."
+            f"A Paris fit needs {MIN_POINTS} increments in its range above the noise; it has {len(x)}."
         )
     if np.ptp(x) < 0.01:
         raise FractureError("No Paris fit: G is the same, within 2 %, in all the increments.")

@@ -67,6 +67,7 @@ class Analysis:
             ]
         self.by_scan = {row.scan: row for row in self.rows}
         self.area = area_series(self.good)
+        self.manual_cycles = np.array([row.cycle for row in self.good if row.manual], float)
         self.rate = present_rate(self.area)
         self.conditions = scan_conditions(self.rows, self.limits)
 
@@ -167,4 +168,4 @@ def spread(rows: list[Row], most: int) -> list[Row]:
 def front_lengths(front: Floats) -> Floats:
     """The length at edge 0, the centre and edge 1, of a front given as rows of (across, length)."""
     across, length = front.T
-    return np.interp([across[0], (across[0] + across[-1]) / 2, across[-1]], across, length)
+    return np.array([length[0], np.interp((across[0] + across[-1]) / 2, across, length), length[-1]])

@@ -42,7 +42,8 @@ class Axis:
     def fraction(self, values: ArrayLike) -> Floats:
         values, low, high = np.asarray(values, float), self.low, self.high
         if self.log:
-            values, low, high = np.log10(np.maximum(values, low)), math.log10(low), math.log10(high)
+            values = np.log10(np.where(values > 0, values, low))
+            low, high = math.log10(low), math.log10(high)
         return np.asarray((values - low) / (high - low))
 
     def ticks(self) -> list[tuple[float, str]]:
@@ -74,7 +75,7 @@ def axis_for(label: str, *values: ArrayLike, log: bool = False, zero: bool = Fal
 def _tick_text(value: float) -> str:
     if abs(value) >= 1e4:
         return f"{value / 1e6:g}M" if abs(value) >= 1e6 else f"{value / 1e3:g}k"
-    text = f"{value:.3g}".replace("e-0", "e-") if 0 < abs(value) < 0.00099 else f"{value:,g}"
+    text = re.sub(r"\.?0*e-0?", "e-", f"{value:.2e}") if 0 < abs(value) < 0.00099 else f"{value:,g}"
     return text.replace("-", "−")
 
 

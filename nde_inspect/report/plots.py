@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from nde_inspect.growth.rates import Rates
 from nde_inspect.growth.series import Floats, grouped, is_good
@@ -38,6 +38,22 @@ def _columns(rows: list[Row]) -> Floats:
     return np.array([(row.cycle, row.area_cm2, row.uncertainty_cm2) for row in rows], float).reshape(-1, 3).T
 
 
+def _draw_limit(chart: Chart, limit: float, unit: str) -> None:
+    chart.line([chart.x.low, chart.x.high], [limit, limit], RED, width=1.2)
+    chart.note(chart.x.low, limit, f"\N{EN SPACE}Limit {limit:g}{unit}", RED, "start")
+
+
+def _ring(chart: Chart, x: Floats, y: Floats) -> None:
+    """Frame the points that rest on an operator's help."""
+    chart.marks(x, y, "square", VIOLET, "Manual", hollow=True, radius=7.5)
+
+
+def _by_hand(analysis: Analysis, rates: Rates) -> NDArray[np.bool_]:
+    """Which resolved rates span a manual result."""
+    before = np.searchsorted(analysis.manual_cycles, rates.first_cycle)
+    return rates.resolved & (np.searchsorted(analysis.manual_cycles, rates.last_cycle, "right") > before)
+
+
 def _area(analysis: Analysis) -> Chart | None:
     rows = [row for row in analysis.rows if row.cycle is not None]
     if not rows:
@@ -60,12 +76,11 @@ def _area(analysis: Analysis) -> Chart | None:
         chart.region(np.r_[ahead, ahead[::-1]], np.r_[low, high[::-1]], BLUE, "90 % interval", opacity=0.14)
         chart.line(ahead, middle, BLUE, "Forecast", dashed=True)
     if limit and show_limit:
-        chart.line([chart.x.low, chart.x.high], [limit, limit], RED, width=1.2)
-        chart.note(chart.x.low, limit, f"\u2002Limit {limit:g} cm²", RED, "start")
+        _draw_limit(chart, limit, " cm²")
     if len(analysis.area) <= CROWD:
         chart.line(analysis.area.cycles, analysis.area.size, BLUE, width=1)
     x, size, _ = _columns([row for row in rows if row.manual and row.area_cm2 is not None])
-    chart.marks(x, size, "square", VIOLET, "Manual", hollow=True, radius=7.5)
+    _ring(chart, x, size)
     for kind, shape, colour in (("good", "dot", BLUE), ("suspect", "up", AMBER), ("excluded", "dot", GREY)):
         x, size, half = _columns(kinds[kind])
         chart.marks(
@@ -101,19 +116,25 @@ def _rate(analysis: Analysis) -> Chart | None:
     seen = 1000 * np.concatenate([_extent(rates) for rates in methods.values()])
     # A bound from two scans close together says little, and must not set the scale.
     telling = bounds[bounds <= seen.max()] if seen.size else bounds
-    y = axis_for("dA/dN (cm² per 1,000 cycles)", seen, telling, log=True)
+    limit = analysis.limits.rate_cm2_per_kcycle or np.nan
+    near = seen.size and seen.min() / REACH <= limit <= seen.max() * REACH
+    y = axis_for("dA/dN (cm² per 1,000 cycles)", seen, telling, [limit] if near else [], log=True)
     chart = Chart("Growth rate", _cycle_axis(analysis), y)
     chart.caption = "Bars are 95 % intervals."
     if analysis.mm_per_cm2:
         chart.caption += f" For da/dN in mm per 1,000 cycles, multiply by {analysis.mm_per_cm2:.4g}."
     if len(points) < len(analysis.area):
         chart.caption += f" The scans are averaged in {len(points)} groups; rates.csv has every scan's."
-    if limit := analysis.limits.rate_cm2_per_kcycle:
-        chart.line([chart.x.low, chart.x.high], [limit, limit], RED, f"Limit {limit:g}", width=1.2)
+    if near:
+        _draw_limit(chart, limit, "")
+    manual = _by_hand(analysis, secant)
+    _ring(chart, secant.cycles[manual], 1000 * secant.rate[manual])
     chart.marks(secant.cycles[lost], bounds, "down", GREY, "Within the noise: at most", hollow=True)
     for (name, rates), shape, colour in zip(methods.items(), ("dot", "diamond"), (BLUE, TEAL), strict=True):
         x, rate, error = (values[rates.resolved] for values in (rates.cycles, rates.rate, rates.uncertainty))
-        chart.marks(x, 1000 * rate, shape, colour, name.capitalize(), error=1000 * error, radius=3.2)
+        chart.marks(
+            x, 1000 * rate, shape, colour, name.capitalize(), error=1000 * error, hollow=shape != "dot"
+        )
     return chart
 
 
@@ -182,8 +203,8 @@ def _length(analysis: Analysis) -> Chart | None:
         ("Edge 0", "Centre", "Edge 1"), (AMBER, TEAL, GREY), lengths.T, strict=True
     ):
         chart.line(cycles, length, colour, name, dashed=name != "Centre")
-    manual = np.isin(analysis.area.cycles, [row.cycle or 0 for row in analysis.good if row.manual])
-    chart.marks(analysis.area.cycles[manual], mean[manual], "square", VIOLET, "Manual", hollow=True, radius=7)
+    manual = np.isin(analysis.area.cycles, analysis.manual_cycles)
+    _ring(chart, analysis.area.cycles[manual], mean[manual])
     chart.marks(analysis.area.cycles, mean, "dot", BLUE, "Mean", radius=2.8)
     if seen:
         chart.marks(seen.cycles, seen.size, "diamond", RED, "Microscope", hollow=True)
@@ -196,6 +217,8 @@ def _energy(analysis: Analysis) -> Chart | None:
     y = axis_for("Gmax (J/m²)", energy.g_j_m2, zero=True)
     chart = Chart("Energy release rate", _cycle_axis(analysis), y)
     chart.caption = f"By modified beam theory, at peak load, with |Δ| = {energy.correction_mm:.1f} mm."
+    manual = np.isin(energy.length.cycles, analysis.manual_cycles)
+    _ring(chart, energy.length.cycles[manual], energy.g_j_m2[manual])
     chart.marks(energy.length.cycles, energy.g_j_m2, "dot", BLUE, "")
     return chart
 
@@ -219,6 +242,8 @@ def _paris(analysis: Analysis) -> Chart | None:
             f"{steps.fitted.sum()} secant increments; ± is a 95 % interval. "
         ).replace("-", "−")
     chart.caption += f"Left out as within the noise: {(~resolved).sum()}. No standard is claimed."
+    manual = _by_hand(analysis, rates)
+    _ring(chart, steps.g_j_m2[manual], rates.rate[manual])
     for part, colour, label in (
         (steps.fitted, BLUE, "Fitted"),
         (resolved & ~steps.fitted, GREY, "Outside the range"),

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from nde_inspect import __version__
 from nde_inspect.growth.forecast import rounded
-from nde_inspect.record import Correction, Row
+from nde_inspect.record import Correction, Row, Settings
 
 TEMPLATES, STATIC = Path(__file__).with_name("templates"), Path(__file__).with_name("static")
 
@@ -49,16 +49,17 @@ def _clock(time_utc: str) -> str:
     return time_utc[:19].replace("T", " ")
 
 
-def _plain(value: object) -> str:
+def _setting(key: str, value: object) -> str:
+    if key.endswith("command") and isinstance(value, list):
+        # Reports are passed on, and a command's arguments often hold a password or a secret address.
+        return f"{value[0]} …" if len(value) > 1 else str(value[0])
+    if isinstance(value, Mapping):
+        return "; ".join(f"{inner}: {text}" for inner, text in _flat(value))
     if isinstance(value, float):
         return f"{value:.10g}"
-    return (
-        value
-        if isinstance(value, str)
-        else "none"
-        if value is None
-        else json.dumps(value, ensure_ascii=False)
-    )
+    if value is None:
+        return "none"
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def _flat(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
@@ -67,17 +68,28 @@ def _flat(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, 
         if isinstance(value, Mapping):
             yield from _flat(value, f"{prefix}{key}.")
         elif value is not None and value != []:
-            yield prefix + key, _plain(value)
+            yield prefix + key, _setting(key, value)
+
+
+def _old_and_new(changes: Mapping[str, Sequence[object]]) -> str:
+    return "; ".join(
+        f"{key}: {_setting(key, old)} → {_setting(key, new)}" for key, (old, new) in changes.items()
+    )
+
+
+def _differences(after: Settings, before: Settings) -> str:
+    old, new = dict(_flat(before.in_force)), dict(_flat(after.in_force))
+    changes = {key: (old.get(key), new.get(key)) for key in old | new if old.get(key) != new.get(key)}
+    return _old_and_new(changes) or "No change in what is listed above"
 
 
 def _change(correction: Correction) -> str:
     value = correction.value
     match correction.kind:
         case "amend":
-            changes = "; ".join(f"{key}: {_plain(old)} → {_plain(new)}" for key, (old, new) in value.items())
-            return f"Measured again. {changes}"
+            return f"Measured again. {_old_and_new(value)}"
         case "manual":
-            given = "; ".join(f"{key}: {text}" for key, text in _flat(value))
+            given = _setting("manual", value)
             return f"Manual help. {given}" if given else "Manual help removed"
         case "cycle":
             return f"Cycle {_whole(value.get('from'))} → {_whole(value['to'])}"
@@ -111,5 +123,6 @@ _environment.filters |= {
     "clock": _clock,
     "flat": _flat,
     "change": _change,
+    "differences": _differences,
     "tally": _tally,
 }

@@ -54,7 +54,7 @@ async function showScan() {
   slider.value = index;
   byId("earlier").disabled = index === 0;
   byId("later").disabled = index === scans.length - 1;
-  byId("position").textContent = `${index + 1} of ${scans.length}`;
+  byId("position").textContent = `${(index + 1).toLocaleString("en")} of ${scans.length.toLocaleString("en")}`;
 
   const turn = ++asked;
   const next = document.createElement("div");
