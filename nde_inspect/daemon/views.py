@@ -52,7 +52,7 @@ class Table:
 
 
 class Report:
-    """Written by the `report` command in a process of its own, so that its memory is given back."""
+    """Written in a process of its own, so that its memory is given back."""
 
     def __init__(self, run: Run, journal: Journal) -> None:
         self._run, self._journal = run, journal
@@ -80,7 +80,7 @@ class Report:
 
     def _start(self) -> Child:
         self._written, self._started_at = self._run.version(), time.monotonic()
-        command = [sys.executable, "-P", "-m", "nde_inspect", "report", str(self._run.folder)]
+        command = [sys.executable, "-P", "-m", "nde_inspect.daemon.reporter", str(self._run.folder)]
         return Child(command, REPORT_TIMEOUT_S)
 
     def _collect(self, failure: str | None) -> None:
