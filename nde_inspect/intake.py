@@ -1,11 +1,11 @@
-"""Taking one scan into a run: stored first, then measured."""
+"""Giving a stored scan its first result, under the settings and the healthy scan in force."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
 from nde_inspect.recipe import Recipe
-from nde_inspect.record import Run, StoredScan, Taken, describe_raw, read_raw, store_raw
+from nde_inspect.record import Run, StoredScan, read_raw
 from nde_inspect.record.view import cycle_order
 from nde_inspect.results import Measurement, ScanError
 from nde_inspect.runs import run_config
@@ -14,16 +14,6 @@ FIRST_RESULT = "First result."
 Progress = Callable[
     [Iterable[Any], int, str], Iterable[Any]
 ]  # passes items on, given their count and a label
-
-
-def take_file(
-    run: Run, name: str, data: bytes, cycle: int | None, cycle_doubt: str = "", time_utc: str = ""
-) -> StoredScan | None:
-    """Store a user's file as a scan, or return None if the run has it. Raises NotAScanError for notes."""
-    if run.find_scan(describe_raw(name, data)):
-        return None
-    recipe_of(run).decode_if_whole(name, data)
-    return run.add_scan(store_raw(run.folder, name, data), Taken(cycle, time_utc, cycle_doubt=cycle_doubt))
 
 
 def measure_stored(run: Run, scan: StoredScan) -> Measurement:

@@ -15,15 +15,14 @@ def check_series(rows: list[Row], healthy: Healthy | None) -> None:
     _check_copies(measured)
     if healthy and healthy.automatic:
         _check_healthy(rows, measured, healthy)
-    first = previous = peak = None
+    first, trend = None, None
     for row in measured:
-        if first and previous and peak:
+        if first and trend:
             row.doubt(_drift(row, first))
-            row.doubt(_disagreement(row, previous) or _shrinkage(row, peak))
+            row.doubt(trend.objection(row))
         if row.good:
-            first, previous = first or row, row
-            # Against the surest large area rather than the last, so that small losses add up.
-            peak = max(row, peak or row, key=lambda good: (good.area_cm2 or 0) - (good.uncertainty_cm2 or 0))
+            first, trend = first or row, trend or _Trend(row)
+            trend.follow(row)
     if first and first.area_cm2 is not None:
         for row in rows:
             if row.area_cm2 is not None:
@@ -63,19 +62,41 @@ def _drift(row: Row, first: Row) -> str:
     return ""
 
 
-def _disagreement(row: Row, previous: Row) -> str:
-    if row.cycle == previous.cycle and (change := _resolved_change(row, previous)):
-        return f"The area differs by {change:+.2f} cm² from {previous.file}, at the same cycle. {COMPARE}"
-    return ""
+class _Trend:
+    """Where the good scans so far put the area."""
+
+    def __init__(self, first: Row) -> None:
+        self.last = self.largest = first
+        self.level_cm2 = self.peak_cm2 = first.area_cm2 or 0
+
+    def follow(self, row: Row) -> None:
+        # Changes within the noise are averaged, or one high reading would put all later ones in doubt.
+        change = (row.area_cm2 or 0) - self.level_cm2
+        self.level_cm2 += change / 3 if abs(change) < 2 * _tolerance(row, self.last) else change
+        self.last = row
+        if self.level_cm2 > self.peak_cm2:
+            self.peak_cm2, self.largest = self.level_cm2, row
+
+    def objection(self, row: Row) -> str:
+        area, tolerance = row.area_cm2 or 0, _tolerance(row, self.last)
+        change = area - (self.last.area_cm2 or 0)
+        if row.cycle is None:
+            return ""
+        if row.cycle == self.last.cycle and abs(change) > tolerance:
+            return (
+                f"The area differs by {change:+.2f} cm² from {self.last.file}, at the same cycle. {COMPARE}"
+            )
+        if max(change, area - self.level_cm2) < -tolerance:
+            return _shrank(row, self.last)
+        if self.peak_cm2 - area > 2 * _tolerance(row, self.largest):  # small losses add up
+            return _shrank(row, self.largest)
+        return ""
 
 
-def _shrinkage(row: Row, peak: Row) -> str:
-    if row.cycle is not None and (change := _resolved_change(row, peak)) < 0:
-        return f"The area shrank by {-change:.2f} cm² since {peak.file}, more than its uncertainty. {COMPARE}"
-    return ""
+def _shrank(row: Row, earlier: Row) -> str:
+    loss = (earlier.area_cm2 or 0) - (row.area_cm2 or 0)
+    return f"The area shrank by {loss:.2f} cm² since {earlier.file}, more than its uncertainty. {COMPARE}"
 
 
-def _resolved_change(row: Row, earlier: Row) -> float:
-    """The change in area, or zero if the two scans' uncertainties together cover it."""
-    change = (row.area_cm2 or 0) - (earlier.area_cm2 or 0)
-    return change if abs(change) > math.hypot(row.uncertainty_cm2 or 0, earlier.uncertainty_cm2 or 0) else 0
+def _tolerance(row: Row, other: Row) -> float:
+    return math.hypot(row.uncertainty_cm2 or 0, other.uncertainty_cm2 or 0)

@@ -1,6 +1,7 @@
 import csv
 import io
 import os
+import random
 import sqlite3
 import subprocess
 import sys
@@ -70,9 +71,17 @@ def test_a_shrinking_area_is_flagged_and_never_forced_up(run):
 
 
 def test_a_slow_slide_adds_up_to_a_flag(run):
-    for cycle in range(6):
+    for cycle in range(9):
         add(run, cycle, measured(3 - 0.03 * cycle))
     assert statuses(run)[-1] == "suspect"
+
+
+def test_noise_on_a_long_plateau_is_seldom_taken_for_shrinking(run):
+    noise = random.Random(0)
+    with run.transaction():
+        for cycle in range(300):
+            add(run, cycle, measured(noise.gauss(3, 0.025)))
+    assert statuses(run).count("suspect") <= 3
 
 
 def test_excluding_a_spike_clears_the_scans_after_it(run):
