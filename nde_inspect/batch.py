@@ -24,13 +24,12 @@ class FileMeasurer:
 
     def __call__(self, paths: tuple[Path, Path | None]) -> Measurement:
         """Measure the first path's scan, and write its overlay to the second if there is one."""
-        path, overlay = paths
+        (path, overlay), scan = paths, None
         try:
             scan = read_scan(path, **self.config.files.reader_options())
-        except ScanError as error:
-            scan, measurement = None, Measurement("rejected", str(error))
-        else:
             measurement = measure_or_reject(scan, self.config, self.healthy)
+        except ScanError as error:
+            measurement = Measurement("rejected", str(error))
         if overlay:
             overlay.write_bytes(picture_bytes(scan, measurement, path.name, overlay.suffix))
         return measurement

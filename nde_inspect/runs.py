@@ -41,7 +41,7 @@ def publish(run: Run) -> Path:
 
 def differences(old: dict[str, Any], new: dict[str, Any]) -> dict[str, list[Any]]:
     """{dotted key: [old value, new value]} for each setting that differs."""
-    found = {}
+    found: dict[str, list[Any]] = {}
     for key in old | new:
         before, after = old.get(key), new.get(key)
         if isinstance(before, dict) and isinstance(after, dict):
