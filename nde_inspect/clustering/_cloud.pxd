@@ -23,7 +23,7 @@ cdef class Cloud:
     cdef list memory
     cdef float* least
     cdef readonly object values, weights, bounds, picture
-    cdef readonly double rows
+    cdef readonly double rows, spread, grain
 
     cdef void reach(self, float* centre) noexcept nogil
     cdef Py_ssize_t scatter(self, float* centres, Py_ssize_t count, uint64_t* random) noexcept nogil

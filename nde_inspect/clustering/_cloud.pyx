@@ -38,9 +38,10 @@ cdef class Cloud:
     weights  (n,) how many rows or pixels each point stands for
     zero     (dims,) where the data's own zero lies among the values
     picture  (height, width, dims) float32, a small copy of the image for Conn; None for a table
+    grain    differences smaller than this are noise
     """
 
-    def __init__(self, values, weights, zero, picture=None):
+    def __init__(self, values, weights, zero, picture=None, grain=0):
         cdef Points* points = &self.points
         cdef Py_ssize_t j, dim, dims = values.shape[1]
         if dims == 1 and len(values) > BLOCK:
@@ -48,7 +49,7 @@ cdef class Cloud:
         self.rows = total = weights.sum()
         self.bounds = np.array([values.min(axis=0), values.max(axis=0)])
         self.values, self.weights, self.picture = values, (weights / total).astype(np.float32), picture
-        self.memory = []
+        self.memory, self.grain = [], grain
         points.count, points.dims, points.single = len(values), dims, 1 / total
         points.blocks = round_up(points.count, BLOCK) // BLOCK
         points.values = pack(self.memory, values)
@@ -74,7 +75,7 @@ cdef class Cloud:
         self.reach(points.mean)
         for j in range(points.count):
             spread += shares[j] * sqrt(self.least[j])
-        points.spread = spread
+        points.spread = self.spread = spread
         if dims == 1:
             for j in range(points.count):
                 points.moments[0][j + 1] = points.moments[0][j] + shares[j]

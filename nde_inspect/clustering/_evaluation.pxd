@@ -16,7 +16,7 @@ cdef struct Problem:
     Points* points
     Py_ssize_t objectives
     int[<int>OBJECTIVE_COUNT] chosen
-    bint fuzzy, crisp  # which passes the chosen objectives need
+    bint fuzzy, crisp, entropy  # which passes the chosen objectives need
     float* distances  # between all points, if CS or the silhouette is chosen
     int* pieces  # for Conn on a line: the table by lowest and highest level
     float* picture  # for Conn otherwise: the pixels, in blocks

@@ -9,7 +9,8 @@ from nde_inspect.clustering._blocks cimport assign, square_distances
 from nde_inspect.clustering._cloud cimport Cloud, Points, pack
 from nde_inspect.clustering._native cimport BLOCK, LANES, MOST, address, cloned_void, reserve, round_up
 from nde_inspect.clustering._objectives cimport (
-    CONN, CS, INDEX_I, JM, OBJECTIVE_COUNT, SILHOUETTE, XB, Gaps, measure_gaps, score_centres, score_pairs,
+    CONN, CS, DEV, ENTROPY, INDEX_I, JM, OBJECTIVE_COUNT, SILHOUETTE, XB, Gaps, measure_gaps, score_centres,
+    score_pairs, size_entropy,
 )
 from nde_inspect.clustering._passes cimport (
     Scratch, Tally, recentre, sort_line, tally_crisp, tally_fuzzy, tally_line,
@@ -39,13 +40,12 @@ cdef inline int connectedness(
 
 cdef inline bint score(
     Problem* problem, Py_ssize_t dims, float* centres, Py_ssize_t count, Update update, Scratch* scratch,
-    float* out,
+    float* costs,
 ) noexcept nogil:
-    """Update and score one child. False if it has an empty cluster or a cost that is not finite."""
+    """Update the centres and fill in the chosen costs. False if a cluster is empty."""
     cdef Points* points = problem.points
     cdef Tally tally
     cdef Gaps gaps
-    cdef float[<int>OBJECTIVE_COUNT] costs
     cdef Py_ssize_t k
     cdef bint sound = True
     memset(&tally, 0, sizeof(tally))
@@ -68,24 +68,35 @@ cdef inline bint score(
         tally_fuzzy(points, dims, centres, count, scratch, &tally)
     measure_gaps(centres, count, dims, &tally, scratch.columns, &gaps)
     score_centres(points, dims, centres, count, &tally, &gaps, costs)
+    if problem.entropy:
+        costs[<int>ENTROPY] = size_entropy(&tally, count)
     if problem.distances:
         score_pairs(points, problem.distances, count, scratch, &tally, &gaps, costs)
     if problem.height:
         costs[<int>CONN] = connectedness(problem, dims, centres, count, scratch, &tally)
-    for k in range(problem.objectives):
-        out[k] = costs[problem.chosen[k]]
-        sound &= isfinite(out[k]) != 0
-    return sound
+    return True
 
 
-cdef cloned_void score_child(
-    Problem* problem, float* centres, int* length, Update update, Scratch* scratch, float* costs
+cdef cloned_void score_row(
+    Problem* problem, Population population, Py_ssize_t row, Update update, Scratch* scratch
 ) noexcept nogil:
-    # The literal 1 gives grey levels their own build of `score`, free of loops over dimensions.
-    if problem.points.dims == 1:
-        length[0] *= score(problem, 1, centres, length[0], update, scratch, costs)
+    """Score one child, or drop it if it has an empty cluster or a cost that is not finite."""
+    cdef float[<int>OBJECTIVE_COUNT] costs
+    cdef float* centres = genes(population, row)
+    cdef Py_ssize_t column, count = population._lengths[row]
+    cdef bint sound
+    if count < 2:
+        sound = False
+    elif problem.points.dims == 1:  # the literal gives grey levels a build with no loops over dimensions
+        sound = score(problem, 1, centres, count, update, scratch, costs)
     else:
-        length[0] *= score(problem, problem.points.dims, centres, length[0], update, scratch, costs)
+        sound = score(problem, problem.points.dims, centres, count, update, scratch, costs)
+    if sound:
+        population._deviations[row] = costs[<int>DEV]
+        for column in range(problem.objectives):
+            population._costs[row * problem.objectives + column] = costs[problem.chosen[column]]
+            sound &= isfinite(costs[problem.chosen[column]]) != 0
+    population._lengths[row] *= sound
 
 
 cdef cloned_void iterate(
@@ -114,13 +125,14 @@ cdef class Evaluator:
         cdef Problem* problem = &self.problem
         cdef Points* points = &cloud.points
         self.cloud, self.threads, self.memory = cloud, threads, []
-        chosen = [OBJECTIVES.index(name) for name in dict.fromkeys(objectives)]
+        chosen = [(*OBJECTIVES, "entropy").index(name) for name in dict.fromkeys(objectives)]
         problem.points, problem.objectives = points, len(chosen)
         for column, objective in enumerate(chosen):
             problem.chosen[column] = objective
         pairwise = CS in chosen or SILHOUETTE in chosen
         problem.fuzzy = JM in chosen or XB in chosen
         problem.crisp = points.dims > 1 or pairwise or INDEX_I in chosen
+        problem.entropy = ENTROPY in chosen
         if pairwise:
             self._tabulate_distances()
         if CONN in chosen:
@@ -190,15 +202,3 @@ cdef class Evaluator:
                     self.scratch,
                 )
                 population.evaluations += steps
-
-
-cdef inline void score_row(
-    Problem* problem, Population population, Py_ssize_t row, Update update, Scratch* scratch
-) noexcept nogil:
-    if population._lengths[row] >= 2:
-        score_child(
-            problem, genes(population, row), population._lengths + row, update, scratch,
-            population._costs + row * population.objectives,
-        )
-    else:
-        population._lengths[row] = 0

@@ -15,7 +15,7 @@ cdef enum:
 
 
 cdef inline void* address(object array, char kind) except NULL:
-    """The start of a C-ordered array of float32 (b"f") or int32 (b"i"). The caller keeps it alive."""
+    """The start of a C-ordered array whose type code is `kind`. The caller keeps it alive."""
     cdef Py_buffer view
     PyObject_GetBuffer(array, &view, PyBUF_C_CONTIGUOUS | PyBUF_FORMAT)
     cdef void* start = view.buf

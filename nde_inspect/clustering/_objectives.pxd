@@ -1,6 +1,6 @@
 """Every objective, once. Each is given as a cost: those that are best high are inverted."""
 
-from libc.math cimport INFINITY, log2f, powf, sqrtf
+from libc.math cimport INFINITY, log2f, logf, powf, sqrtf
 
 from nde_inspect.clustering._blocks cimport fill
 from nde_inspect.clustering._cloud cimport Points
@@ -8,8 +8,8 @@ from nde_inspect.clustering._native cimport BLOCK, LANES, MOST, greater, lesser
 from nde_inspect.clustering._passes cimport Scratch, Tally
 
 
-cdef enum Objective:  # in the order of options.OBJECTIVES
-    JM, XB, DEV, FSEP, SEP, ABGSS, H, DB, CONN, CS, SILHOUETTE, INDEX_I, K, OBJECTIVE_COUNT
+cdef enum Objective:  # in the order of options.OBJECTIVES, then the one that only the choice uses
+    JM, XB, DEV, FSEP, SEP, ABGSS, H, DB, CONN, CS, SILHOUETTE, INDEX_I, K, ENTROPY, OBJECTIVE_COUNT
 
 
 cdef struct Gaps:  # for each centre, over the other centres
@@ -63,6 +63,15 @@ cdef inline float homogeneity(float likeness, Py_ssize_t dims) noexcept nogil:
         return 1
     cdef float entropy = -likeness * log2f(likeness) - (1 - likeness) * log2f(1 - likeness)
     return powf(1 - entropy * likeness, <float>1 / dims)
+
+
+cdef inline float size_entropy(Tally* tally, Py_ssize_t count) noexcept nogil:
+    """What it takes to say which cluster a point is in, in nats."""
+    cdef float entropy = 0
+    cdef Py_ssize_t k
+    for k in range(count):
+        entropy -= tally.mass[k] * logf(tally.mass[k])
+    return entropy
 
 
 cdef inline void score_centres(

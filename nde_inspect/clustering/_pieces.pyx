@@ -1,4 +1,4 @@
-"""Counting 4-connected pieces, for Conn."""
+"""The 4-connected pieces of a label image."""
 
 from nde_inspect.clustering._native cimport BLOCK, MOST, address, reserve
 
@@ -15,7 +15,10 @@ cdef inline int find_root(int* links, int node) noexcept nogil:
 cdef int most_pieces(
     int* labels, Py_ssize_t height, Py_ssize_t width, Py_ssize_t count, int* links
 ) noexcept nogil:
-    """The most pieces that any one of `count` labels falls into. The label -1 is no cluster."""
+    """The most pieces that any one of `count` labels falls into. The label -1 is no cluster.
+
+    Leaves in `links` a forest with one tree for each piece.
+    """
     cdef int[MOST + 1] pieces
     cdef int label, run, above, most = 0
     cdef Py_ssize_t row, column, pixel, k
@@ -37,11 +40,50 @@ cdef int most_pieces(
             ):
                 above, run = find_root(links, <int>(pixel - width)), find_root(links, run)
                 pieces[label + 1] -= above != run
-                links[run] = above
-                run = above
+                links[max(run, above)] = min(run, above)  # so that every link points backwards
+                run = min(run, above)
     for k in range(count):
         most = max(most, pieces[k + 1])
     return most
+
+
+def number_pieces(labels):
+    """labels (height, width) from -1 to MOST - 1 → each pixel's piece, numbered from 0."""
+    labels = np.ascontiguousarray(labels, np.int32)
+    if labels.min() < -1 or labels.max() >= MOST:
+        raise ValueError(f"labels must lie between -1 and {MOST - 1}")
+    pieces = np.empty_like(labels)
+    cdef int* given = <int*>address(labels, b"i")
+    cdef int* links = <int*>address(pieces, b"i")
+    cdef Py_ssize_t height = labels.shape[0], width = labels.shape[1], pixel
+    cdef int count = 0
+    with nogil:
+        most_pieces(given, height, width, 0, links)
+        for pixel in range(height * width):
+            if links[pixel] == pixel:
+                links[pixel] = count
+                count += 1
+            else:
+                links[pixel] = links[links[pixel]]
+    return pieces
+
+
+def average_pieces(pieces, values):
+    """pieces (...) as `number_pieces` gives them, values (..., dims) float32 → the means (pieces, dims)."""
+    if values.shape[:-1] != pieces.shape:
+        raise ValueError("each pixel needs one row of values")
+    values = np.ascontiguousarray(values)
+    cdef Py_ssize_t pixel, dim, total = pieces.size, dims = values.shape[-1]
+    sums = np.zeros((pieces.max() + 1, dims + 1))
+    cdef int* piece = <int*>address(pieces, b"i")
+    cdef float* rows = <float*>address(values, b"f")
+    cdef double* out = <double*>address(sums, b"d")
+    with nogil:
+        for pixel in range(total):
+            for dim in range(dims):
+                out[piece[pixel] * (dims + 1) + dim] += rows[pixel * dims + dim]
+            out[piece[pixel] * (dims + 1) + dims] += 1
+    return (sums[:, :dims] / np.maximum(sums[:, dims:], 1)).astype(np.float32)
 
 
 cdef struct Link:  # a pixel's piece merges into `parent`'s once levels up to `level` are let in

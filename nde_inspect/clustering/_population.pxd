@@ -9,15 +9,17 @@ cdef class Population:
     cdef readonly Py_ssize_t size, dims, objectives, capacity
     cdef public long long evaluations
     cdef public Py_ssize_t parents, fewest, most
-    cdef readonly object centres, lengths, costs, standing, mates, bounds
+    cdef readonly object centres, lengths, costs, deviations, standing, mates, bounds
     cdef float* _centres
     cdef int* _lengths
     cdef float* _costs
+    cdef float* _deviations
     cdef float* _standing
     cdef int* _mates
     cdef float* _bounds
     cdef uint64_t random
     cdef float[MOST + 1] records
+    cdef float gained
     cdef int stalled
 
     cdef void copy(self, Py_ssize_t source, Py_ssize_t target) noexcept nogil

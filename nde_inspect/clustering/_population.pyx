@@ -4,11 +4,11 @@ cimport cython
 from libc.math cimport INFINITY, fabsf
 from libc.string cimport memcpy
 
-from nde_inspect.clustering._native cimport MOST, address
+from nde_inspect.clustering._native cimport MOST, address, lesser
 
 import numpy as np
 
-# A search has settled once its records have stood this many generations, but for gains under this share.
+# A search has settled once this many generations have improved its records by less than this share.
 cdef int PATIENCE = 20
 cdef float GAIN = 0.01
 
@@ -17,11 +17,12 @@ cdef float GAIN = 0.01
 cdef class Population:
     """Rows [0, parents) are the parents and rows [size, 2 × size) their children.
 
-    centres   (2 × size, capacity, dims); a row uses its first `lengths[row]`, and 0 marks a dropped child
-    costs     (2 × size, objectives), all to be minimised
-    standing  (2 × size,) as the last survival step left it; the lower wins a tournament
-    mates     (size, 2) the rows of each child's parents
-    bounds    (2, dims) the lowest and highest value of a gene
+    centres    (2 × size, capacity, dims); a row uses its first `lengths[row]`, and 0 marks a dropped child
+    costs      (2 × size, objectives), all to be minimised
+    deviations (2 × size,) Dev, whether or not it is an objective
+    standing   (2 × size,) as the last survival step left it; the lower wins a tournament
+    mates      (size, 2) the rows of each child's parents
+    bounds     (2, dims) the lowest and highest value of a gene
     """
 
     def __init__(self, size, fewest, most, bounds, objectives, seed):
@@ -34,12 +35,14 @@ cdef class Population:
         self.centres = np.zeros((2 * size, most, self.dims), np.float32)
         self.lengths = np.zeros(2 * size, np.int32)
         self.costs = np.zeros((2 * size, objectives), np.float32)
+        self.deviations = np.zeros(2 * size, np.float32)
         self.standing = np.zeros(2 * size, np.float32)
         self.mates = np.zeros((size, 2), np.int32)
         self._bounds = <float*>address(self.bounds, b"f")
         self._centres = <float*>address(self.centres, b"f")
         self._lengths = <int*>address(self.lengths, b"i")
         self._costs = <float*>address(self.costs, b"f")
+        self._deviations = <float*>address(self.deviations, b"f")
         self._standing = <float*>address(self.standing, b"f")
         self._mates = <int*>address(self.mates, b"i")
         for length in range(MOST + 1):
@@ -77,16 +80,19 @@ cdef class Population:
         memcpy(genes(self, target), genes(self, source), self.capacity * self.dims * sizeof(float))
         memcpy(self._costs + target * width, self._costs + source * width, width * sizeof(float))
         self._lengths[target] = self._lengths[source]
+        self._deviations[target] = self._deviations[source]
         self._standing[target] = self._standing[source]
 
     cpdef bint settled(self) noexcept nogil:
-        """Whether the first objective has stopped improving, at every K. Ask once a generation."""
+        """Whether the first objective has stopped improving, on average over K. Ask once a generation."""
         cdef Py_ssize_t row
-        cdef float cost
-        self.stalled += 1
+        cdef float cost, record
         for row in range(self.parents):
-            cost = self._costs[row * self.objectives]
-            if cost + GAIN * fabsf(cost) < self.records[self._lengths[row]]:
+            cost, record = self._costs[row * self.objectives], self.records[self._lengths[row]]
+            if cost < record and self._lengths[row]:
                 self.records[self._lengths[row]] = cost
-                self.stalled = 0
+                self.gained += lesser((record - cost) / fabsf(cost), 1)
+        self.stalled += 1
+        if self.gained > GAIN * (self.most - self.fewest + 1):
+            self.gained, self.stalled = 0, 0
         return self.stalled >= PATIENCE

@@ -23,6 +23,7 @@ cdef class Survival:
     cdef Field field
     cdef list memory
     cdef int* kept
+    cdef int* spared
     cdef int* pool
     cdef int* crowds
     cdef int* closest
@@ -32,5 +33,6 @@ cdef class Survival:
     cdef Py_ssize_t admit_fronts(self, Py_ssize_t room) noexcept nogil
     cdef void promote(self, Py_ssize_t room) noexcept nogil
     cpdef int sort(self, bint relaxed) noexcept nogil
+    cpdef int spare_tightest(self) noexcept nogil
     cpdef int niche(self, Py_ssize_t room) noexcept nogil
     cpdef int reject(self) noexcept nogil

@@ -5,7 +5,7 @@ from libc.math cimport INFINITY
 from libc.string cimport memset
 
 from nde_inspect.clustering._native cimport (
-    LANES, Floats, Ints, address, cloned_void, greater, lesser, order_by, reserve, round_up,
+    LANES, MOST, Floats, Ints, address, cloned_void, greater, lesser, order_by, reserve, round_up,
 )
 from nde_inspect.clustering._population cimport Population
 from nde_inspect.clustering._random cimport below, uniform
@@ -55,6 +55,11 @@ cdef cloned_void compare(Field* field) noexcept nogil:
         field.keys[b] = least_positive(least)
 
 
+cdef union Bits:
+    float real
+    int whole
+
+
 cdef inline float least_positive(Floats values) noexcept nogil:
     """max(0, min(values)). Floats that are not negative order as their bits do, and integers vectorise."""
     cdef Bits value
@@ -65,11 +70,6 @@ cdef inline float least_positive(Floats values) noexcept nogil:
         least = min(least, value.whole)
     value.whole = max(least, 0)
     return value.real
-
-
-cdef union Bits:
-    float real
-    int whole
 
 
 cdef cloned_void number_fronts(Field* field, float epsilon) noexcept nogil:
@@ -89,25 +89,26 @@ cdef cloned_void number_fronts(Field* field, float epsilon) noexcept nogil:
 
 cdef cloned_void associate(Field* field) noexcept nogil:
     """The nearest reference line is the one on which a candidate's projection is longest."""
-    cdef float[SPAN] longest
+    cdef float[SPAN] along, longest
     cdef int[SPAN] nearest
     cdef float* costs
     cdef int* axes
-    cdef float along
-    cdef Py_ssize_t group, direction, j, stride = field.stride
+    cdef float scale
+    cdef Py_ssize_t group, direction, division, j, stride = field.stride
     for group in range((field.count + SPAN - 1) // SPAN):
         costs = field.costs + group * SPAN
         for j in range(SPAN):
             longest[j], nearest[j] = -1, 0
         for direction in range(field.directions):
-            axes = field.axes + direction * DIVISIONS
+            axes, scale = field.axes + direction * DIVISIONS, field.inverse_lengths[direction]
             for j in range(SPAN):
-                along = field.inverse_lengths[direction] * (
-                    (costs[axes[0] * stride + j] + costs[axes[1] * stride + j])
-                    + (costs[axes[2] * stride + j] + costs[axes[3] * stride + j])
-                )
-                nearest[j] = <int>direction if along > longest[j] else nearest[j]
-                longest[j] = greater(along, longest[j])
+                along[j] = 0
+            for division in range(DIVISIONS):
+                for j in range(SPAN):
+                    along[j] += costs[axes[division] * stride + j]
+            for j in range(SPAN):
+                nearest[j] = max(nearest[j], <int>direction * (along[j] * scale > longest[j]))
+                longest[j] = greater(along[j] * scale, longest[j])
         for j in range(SPAN):
             field.niches[group * SPAN + j], field.along[group * SPAN + j] = nearest[j], longest[j]
 
@@ -130,6 +131,7 @@ cdef class Survival:
         field.niches, field.along = <int*>reserve(memory, stride), <float*>reserve(memory, stride)
         field.keys, field.order = <float*>reserve(memory, stride), <int*>reserve(memory, stride)
         self.kept, self.pool = <int*>reserve(memory, stride), <int*>reserve(memory, stride)
+        self.spared = <int*>reserve(memory, stride)
         field.axes = <int*>reserve(memory, field.directions * DIVISIONS)
         field.inverse_lengths = <float*>reserve(memory, field.directions)
         self.crowds = <int*>reserve(memory, field.directions)
@@ -157,6 +159,7 @@ cdef class Survival:
             )
         field.count = count
         memset(field.keys, 0, count * sizeof(float))
+        memset(self.spared, 0, count * sizeof(int))
         for objective in range(width):
             column, low, high = field.excess + objective * count, INFINITY, -INFINITY
             for i in range(count):
@@ -188,12 +191,34 @@ cdef class Survival:
         number_fronts(field, epsilon)
         return 0
 
+    cpdef int spare_tightest(self) noexcept nogil:
+        """Put the candidate with the least Dev at each K ahead of the first front, and beyond rejection.
+
+        Rejection takes the longest and shortest first, and would soon leave only a few K to choose from.
+        """
+        cdef Field* field = &self.field
+        cdef float[MOST + 1] least
+        cdef int[MOST + 1] tightest
+        cdef Py_ssize_t i, length
+        cdef float deviation
+        for length in range(MOST + 1):
+            least[length], tightest[length] = INFINITY, -1
+        for i in range(field.count):
+            length = self.population._lengths[field.rows[i]]
+            deviation = self.population._deviations[field.rows[i]]
+            tightest[length] += (<int>i - tightest[length]) * (deviation < least[length])
+            least[length] = lesser(deviation, least[length])
+        for i in range(field.count):
+            self.spared[i] = tightest[self.population._lengths[field.rows[i]]] == i
+            field.fronts[i] = (field.fronts[i] + 1) * (1 - self.spared[i])
+        return 0
+
     cdef Py_ssize_t admit_fronts(self, Py_ssize_t room) noexcept nogil:
         """Keep the fronts that fit whole, and put the next one in `pool`. Returns its size."""
         cdef Field* field = &self.field
         cdef int* sizes = field.order
         cdef Py_ssize_t i, last = 0, pooled = 0
-        memset(sizes, 0, field.count * sizeof(int))
+        memset(sizes, 0, field.stride * sizeof(int))
         for i in range(field.count):
             sizes[field.fronts[i]] += 1
         while last < field.count and sizes[last] <= room:
@@ -276,6 +301,14 @@ cdef class Survival:
 
     cpdef int reject(self) noexcept nogil:
         """The kept become the parents, less any surplus: those with the largest sums."""
+        cdef Py_ssize_t i, surplus = -self.population.size
+        cdef int rejected
+        for i in range(self.field.count):
+            surplus += self.kept[i]
+        for i in range(self.field.count - 1, -1, -1):
+            rejected = self.kept[i] & (surplus > 0) & (not self.spared[i])
+            self.kept[i] -= rejected
+            surplus -= rejected
         self.promote(self.population.size)
         return 0
 
@@ -313,10 +346,18 @@ cdef class Survival:
 
     def keep_front(self):
         """The Pareto set becomes the parents."""
-        cdef Py_ssize_t i
+        cdef Field* field = &self.field
+        cdef Py_ssize_t a, b, objective
         self.sort(False)
-        for i in range(self.field.count):
-            self.kept[i] = self.field.fronts[i] == 0
+        for b in range(field.count):
+            self.kept[b] = field.fronts[b] == 0
+            # Where rounding ties two sums, the dominator may have come second.
+            for a in range(b if self.kept[b] else 0):
+                for objective in range(field.objectives):
+                    if field.costs[objective * field.stride + a] < field.costs[objective * field.stride + b]:
+                        break
+                else:
+                    self.kept[a] = False
         self.reject()
 
     cdef void promote(self, Py_ssize_t room) noexcept nogil:

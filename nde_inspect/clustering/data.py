@@ -27,6 +27,7 @@ class Data:
     offset: NDArray[np.float64]
     scale: NDArray[np.float64]
     unit: float  # what a distance of 1 between `values` is reported as
+    grain: float = 0.0  # the noise that is left in `values`, where it is known
 
     @property
     def is_image(self) -> bool:
@@ -103,7 +104,7 @@ def condense(data: Data, most_points: int, seed: int) -> Cloud:
         weights = counts * weights[0]
     elif len(rows) > most_points:
         rows, weights = _draw_coreset(rows, weights, most_points, seed)
-    return Cloud(rows, weights, np.clip(-data.offset / data.scale, -1e15, 1e15), picture)
+    return Cloud(rows, weights, np.clip(-data.offset / data.scale, -1e15, 1e15), picture, data.grain)
 
 
 def shrink(image: Floats, most_pixels: int) -> Floats:

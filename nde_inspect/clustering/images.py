@@ -1,6 +1,7 @@
 """Segmenting grey and colour images."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import ArrayLike
 from nde_inspect.clustering.data import Data, as_numbers, pick_features, standardise
 from nde_inspect.clustering.options import DISTANCES, ClusteringError, Options, check_name, check_switch
 from nde_inspect.clustering.result import Clustering
-from nde_inspect.clustering.solve import solve
+from nde_inspect.clustering.solve import draft, solve
 
 NEIGHBOURHOODS = (1, 3, 5)
 MOST_CHANNELS = 64  # more, and the channels are surely not on the last axis
@@ -38,13 +39,17 @@ def segment(
     spatial = check_switch("spatial", spatial)
     if neighbourhood is None:
         neighbourhood = 3 if spatial else 1
-    if neighbourhood not in NEIGHBOURHOODS:
+    if neighbourhood not in NEIGHBOURHOODS or isinstance(neighbourhood, float):
         raise ClusteringError(f"neighbourhood must be 1, 3 or 5, not {neighbourhood!r}.")
     distance = "features" if distance is None else check_name("distance", distance, DISTANCES)
     data = prepare_image(image, features, grey=distance == "grey")
+    if spatial:
+        from nde_inspect.clustering.spatial import clean  # OpenCV, which nothing else here needs
+
+        data = clean(data, lambda part: draft(part, parsed, neighbourhood))
     if distance == "position":
         data = _add_position(data)
-    return solve(data, parsed, int(neighbourhood))
+    return solve(data, parsed, neighbourhood)
 
 
 def prepare_image(image: ArrayLike, features: Sequence[int] | None = None, *, grey: bool = False) -> Data:
@@ -69,6 +74,5 @@ def _add_position(data: Data) -> Data:
     values[..., :channels] = data.values
     values[..., channels] = np.arange(height)[:, None] / pixels_per_unit
     values[..., channels + 1] = np.arange(width) / pixels_per_unit
-    return Data(
-        values, np.append(data.offset, (0, 0)), np.append(data.scale, [pixels_per_unit] * 2), data.unit
-    )
+    offset, scale = np.append(data.offset, (0, 0)), np.append(data.scale, [pixels_per_unit] * 2)
+    return replace(data, values=values, offset=offset, scale=scale)

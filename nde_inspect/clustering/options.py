@@ -9,7 +9,7 @@ from typing import Any, Self
 METHODS = ("vmoga", "fcm", "so", "nsga2", "nsga3", "movga", "adnsga2", "autojaya", "acde", "cuckoo")
 OBJECTIVES = ("jm", "xb", "dev", "fsep", "sep", "abgss", "h", "db", "conn", "cs", "silhouette", "i", "k")
 DISTANCES = ("grey", "position", "features")
-CHOICES = ("i", "likelihood")
+CHOICES = ("capped_i", "i", "likelihood")
 
 MOST_CLUSTERS = 64  # the compiled steps' MOST
 _RANGES = {
@@ -66,7 +66,7 @@ class Options:
     objectives: Sequence[str] = ()  # none: the method's own
     threads: int = 1
     early_stop: bool = True
-    choice: str = "i"
+    choice: str = "capped_i"
 
     @classmethod
     def parse(cls, given: Mapping[str, Any], **defaults: Any) -> Self:

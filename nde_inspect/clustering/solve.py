@@ -17,7 +17,7 @@ from nde_inspect.clustering.result import Clustering, Solution
 from nde_inspect.clustering.search import Search
 
 # The most points that a search sees. CS and the silhouette cost their square; c-means takes few passes.
-POINTS, PAIRWISE_POINTS, FCM_POINTS = 4096, 512, 65536
+POINTS, PAIRWISE_POINTS, FCM_POINTS, DRAFT_POINTS = 4096, 512, 65536, 1024
 SWEEP_STEPS = 30  # of c-means at each K: enough to compare them
 
 # A score is costᵃ × unitᵇ × (rows or pixels)ᶜ, with (a, b, c) as here. The others are their own cost.
@@ -51,25 +51,46 @@ def solve(data: Data, options: Options, neighbourhood: int = 1) -> Clustering:
     options = replace(options, objectives=objectives, max_clusters=distinct)
     spent = 0
     if not method.FINDS_K and options.clusters is None:
-        sweep = fcm.run(cloud, replace(options, objectives=["jm", "k"], generations=SWEEP_STEPS))
-        solutions, _, chosen = _pareto_set(sweep)
-        options, spent = replace(options, clusters=len(solutions[chosen])), sweep.population.evaluations
+        centres, spent = _sweep(cloud, options)
+        options = replace(options, clusters=len(centres))
     if method is fcm and cloud.rows > POINTS:
         cloud = cloud_for(data, objectives, options.seed, FCM_POINTS)
     search = method.run(cloud, options)
 
     solutions, costs, chosen = _pareto_set(search)
-    centres = solutions[chosen]
-    if neighbourhood > 1:
-        labels = label_refined(data.values, centres, neighbourhood)
-    else:
-        labels = label_nearest(data.values, centres)
+    labels = _label(data, solutions[chosen], neighbourhood)
     names = search.options.objectives
     front = tuple(
         Solution(data.restore(solution), dict(zip(names, scores, strict=True)))
         for solution, scores in zip(solutions, to_scores(costs, names, data, cloud).tolist(), strict=True)
     )
     return Clustering(labels, front[chosen].centres, front, chosen, spent + search.population.evaluations)
+
+
+def draft(data: Data, options: Options, neighbourhood: int) -> NDArray[np.int32]:
+    """Quick labels by c-means, the same for every method, with no fewer clusters than the caller asks for."""
+    cloud = condense(data, DRAFT_POINTS, options.seed)
+    distinct = cloud.count_distinct(max(options.max_clusters, options.clusters or 0, Options.max_clusters))
+    if distinct == 1:
+        return label_nearest(data.values, cloud.values[:1])
+    plain = Options(seed=options.seed, max_clusters=distinct, objectives=fcm.OBJECTIVES)
+    centres, _ = _sweep(cloud, plain)
+    if len(centres) < (options.clusters or 0):
+        centres, _ = _sweep(cloud, replace(plain, clusters=min(options.clusters or 0, distinct)))
+    return _label(data, centres, neighbourhood)
+
+
+def _sweep(cloud: Cloud, options: Options) -> tuple[Floats, int]:
+    """The centres that `options.choice` takes from c-means at every K, and the evaluations spent."""
+    search = fcm.run(cloud, replace(options, objectives=["jm", "k"], generations=SWEEP_STEPS))
+    solutions, _, chosen = _pareto_set(search)
+    return solutions[chosen], search.population.evaluations
+
+
+def _label(data: Data, centres: Floats, neighbourhood: int) -> NDArray[np.int32]:
+    if neighbourhood > 1:
+        return label_refined(data.values, centres, neighbourhood)
+    return label_nearest(data.values, centres)
 
 
 def cloud_for(data: Data, objectives: Sequence[str], seed: int, most_points: int = POINTS) -> Cloud:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from nde_inspect.clustering.data import Data, as_numbers, pick_features, standardise
 from nde_inspect.clustering.options import ClusteringError, Options
@@ -25,11 +25,11 @@ def cluster(
     The columns are taken in their own units: scale them first if those differ. For `options`, see `Options`.
     """
     parsed = Options.parse({"method": method, "seed": seed, **options}, choice="likelihood")
-    data = prepare_table(points, features)
+    data = standardise(check_table(points, features))
     return solve(_equalise_ranges(data) if parsed.method == "adnsga2" else data, parsed)
 
 
-def prepare_table(points: ArrayLike, features: Sequence[int] | None = None) -> Data:
+def check_table(points: ArrayLike, features: Sequence[int] | None = None) -> NDArray[Any]:
     table = as_numbers(points, "table")
     if table.ndim not in (1, 2):
         raise ClusteringError(f"the table must have shape (n, d), not {table.shape}. For images use segment.")
@@ -40,7 +40,7 @@ def prepare_table(points: ArrayLike, features: Sequence[int] | None = None) -> D
             f"the table has NaN or infinite values, the first in row {row}, column {column} (counting "
             "from 0). Remove those rows or fill them in."
         )
-    return standardise(table)
+    return table
 
 
 def _equalise_ranges(data: Data) -> Data:

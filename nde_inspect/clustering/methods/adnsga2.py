@@ -1,8 +1,8 @@
 """ADNSGA2-FCM: an adaptive NSGA-II votes on K, then a genetic search with c-means settles the centres."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
+from math import isqrt
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,12 +20,16 @@ FINDS_K = True
 
 # The chance for the best chromosome, and for one that is no better than the mean.
 CROSSOVER, MUTATION = (0.6, 0.9), (0.001, 0.1)
+# K is at most √n, or this if it is more. Index I rises again as clusters shrink to a few points, and
+# those solutions would win the vote by their number.
+LEAST_LIMIT = 8
 TERM = 5  # generations for which one K must hold the majority of the first front
 
 
 def run(cloud: Cloud, options: Options) -> Search:
     random = np.random.default_rng(options.seed)
-    election = Search(cloud, options)
+    most = min(options.max_clusters, max(isqrt(len(cloud.values)), LEAST_LIMIT))
+    election = Search(cloud, replace(options, max_clusters=most))
     election.start(Update.FUZZY)
     clusters = _elect(election, random)
     spent = election.population.evaluations
@@ -45,7 +49,7 @@ def run(cloud: Cloud, options: Options) -> Search:
 def _elect(search: Search, random: np.random.Generator) -> int:
     population = search.population
     leader, term = 0, 0
-    for _ in _first_half(search):
+    for _ in islice(search.generations(), search.options.generations // 2):
         _breed(search, random, splice_share=0.5)
         search.survival.sort(relaxed=False)
         search.survival.crowd()
@@ -57,10 +61,6 @@ def _elect(search: Search, random: np.random.Generator) -> int:
         if leader and term >= TERM:
             return leader
     return int(population.lengths[_fitness(population).argmin()])
-
-
-def _first_half(search: Search) -> Iterator[float]:
-    return islice(search.generations(), search.options.generations // 2)
 
 
 def _breed(search: Search, random: np.random.Generator, splice_share: float) -> None:

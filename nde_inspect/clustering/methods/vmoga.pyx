@@ -27,6 +27,7 @@ cdef void evolve(
         mutate(population, progress, 0.1 + 9.9 * sqrtf(progress))
         evaluator.evaluate(population, FUZZY)
         survival.sort(True)
+        survival.spare_tightest()
         survival.niche(<Py_ssize_t>(population.size * (1 + REJECTION) + 0.5))
         survival.reject()
         if early_stop and population.settled():
