@@ -1,19 +1,18 @@
 """Hands the report what lies outside the record: the tables that the settings name."""
 
 import json
-from collections.abc import Collection
 from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 
 from nde_inspect.config import Config
-from nde_inspect.config.watching import MM_PER, NEWTONS_PER, Growth, Loads, Microscope
+from nde_inspect.config.watching import Growth, Loads, Microscope
 from nde_inspect.growth.series import Floats, Series
 from nde_inspect.record import Run
 from nde_inspect.report import write_report
 from nde_inspect.report.analysis import Inputs
-from nde_inspect.results import NdeError, SettingsError
+from nde_inspect.results import NdeError
 
 
 def publish_report(run: Run) -> Path:
@@ -62,7 +61,7 @@ def _microscope(settings: Microscope) -> Series:
 
     table = read_table(settings.table)
     column = table.column(settings.length_column)
-    _check_unit(table.units[column], settings.length_unit, MM_PER, "length_unit")
+    settings.check_unit(table.units[column])
     cycles = np.array(table.counts(table.column(settings.cycle_column)), float)
     lengths = np.vectorize(settings.length_mm, otypes=[float])(table.numbers(column))
     return Series(cycles, lengths, np.zeros(len(cycles)))[np.isfinite(lengths)]
@@ -77,14 +76,7 @@ def _loads(settings: Loads, path: Path) -> Floats:
         column=settings.cycle_column,
         zeros={"load": settings.load_zero, "opening": settings.opening_zero},
     )
-    _check_unit(export.units["load"], settings.load_unit, NEWTONS_PER, "load_unit")
-    _check_unit(export.units["opening"], settings.opening_unit, MM_PER, "opening_unit")
+    settings.check_units(export.units.get("load", ""), export.units.get("opening", ""))
     load_n = np.vectorize(settings.load_n, otypes=[float])(export.values["load"])
     opening_mm = np.vectorize(settings.opening_mm, otypes=[float])(export.values["opening"])
     return np.vstack([export.cycles, load_n, opening_mm])
-
-
-def _check_unit(in_header: str, in_settings: str, known: Collection[str], key: str) -> None:
-    unit = in_header.replace("µ", "u").lower()
-    if unit in map(str.lower, known) and unit != in_settings.lower():
-        raise SettingsError(f"its header says {in_header}, but {key} is {in_settings}. Make them agree.")

@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, ValidationInfo, model_validator
 
 from nde_inspect.config.values import Count, Location, Number, Positive, Section
+from nde_inspect.results import SettingsError
 
 
 def _not_one_line(value: object) -> object:
@@ -29,6 +30,12 @@ Command = Annotated[tuple[str, ...], BeforeValidator(_not_one_line), AfterValida
 LengthUnit = Literal["mm", "um", "cm", "m", "in"]
 MM_PER = {"mm": 1.0, "um": 0.001, "cm": 10.0, "m": 1000.0, "in": 25.4}
 NEWTONS_PER = {"N": 1.0, "kN": 1000.0, "lbf": 4.4482216}
+
+
+def _check_unit(in_header: str, in_settings: str, key: str) -> None:
+    unit = in_header.replace("µ", "u").lower()
+    if unit in map(str.lower, MM_PER | NEWTONS_PER) and unit != in_settings.lower():
+        raise SettingsError(f"its header says {in_header}, but {key} is {in_settings}. Make them agree.")
 
 
 class Alarms(Section):
@@ -59,6 +66,11 @@ class Loads(Section):
     opening_zero: Number
     load_line_to_insert_end_mm: Positive
 
+    def check_units(self, load: str, opening: str) -> None:
+        """Raises SettingsError if a file's header names other units than these settings do."""
+        _check_unit(load, self.load_unit, "load_unit")
+        _check_unit(opening, self.opening_unit, "opening_unit")
+
     def load_n(self, reading: float) -> float:
         """Frames differ in which direction they call positive, so only the size counts."""
         return abs(reading - self.load_zero) * NEWTONS_PER[self.load_unit]
@@ -81,6 +93,9 @@ class Microscope(Section):
     length_column: str
     length_unit: LengthUnit
     length_zero: Number  # what the column reads with the front at the insert's end
+
+    def check_unit(self, length: str) -> None:
+        _check_unit(length, self.length_unit, "length_unit")
 
     def length_mm(self, reading: float) -> float:
         return (reading - self.length_zero) * MM_PER[self.length_unit]

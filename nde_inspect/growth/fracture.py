@@ -1,5 +1,6 @@
 """The energy release rate G of a DCB coupon by modified beam theory, and the Paris law."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -83,11 +84,27 @@ def beam_theory(length: Series, load_n: Floats, opening_mm: Floats, width_mm: fl
 
 
 def increments(energy: Energy, cycles: tuple[float, float] | None = None) -> Increments:
-    """Secant rates against the mean G of their ends. Those within `cycles` that are resolved are fitted."""
-    rates, g = secant_rates(grouped(energy.length)[0]), group_means(energy.g_j_m2)
+    """Secant rates, each with the G at which it applies. The resolved ones within `cycles` are to be fitted.
+
+    Where G changes much between two scans, the crack spends most of the cycles at the slow end, and the
+    mean G would flatten the law. So G is averaged as the cycles add up: as G^−m, with m from the fit.
+    """
+    length = grouped(energy.length)[0]
+    rates = secant_rates(length)
     first, last = cycles or (0, np.inf)
-    chosen = (rates.first_cycle >= first) & (rates.last_cycle <= last)
-    return Increments(rates, (g[:-1] + g[1:]) / 2, chosen & rates.resolved)
+    fitted = rates.resolved & (rates.first_cycle >= first) & (rates.last_cycle <= last)
+
+    # Within an increment, G is a power of the arm's length, as it is under load or displacement control.
+    log_g, arm = np.log(group_means(energy.g_j_m2)), length.size + energy.correction_mm
+    share = (np.arange(32)[:, None] + 0.5) / 32
+    stretch = np.maximum(arm[1:] / arm[:-1] - 1, 1e-6)
+    rise = np.diff(log_g) * np.log1p(share * stretch) / np.log1p(stretch)
+    steps = Increments(rates, np.exp(log_g[:-1] + rise.mean(axis=0)), fitted)
+    with suppress(FractureError):
+        for _ in range(10):
+            m = np.clip(paris_fit(steps).exponent, 0.1, 30)
+            steps = Increments(rates, np.exp(log_g[:-1]) * np.exp(-m * rise).mean(axis=0) ** (-1 / m), fitted)
+    return steps
 
 
 def paris_fit(steps: Increments) -> Paris:

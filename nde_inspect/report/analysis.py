@@ -98,7 +98,7 @@ class Analysis:
     def forecast(self) -> Forecast:
         limit = self.limits.area_cm2
         if scan := scan_at_limit(self.rows, limit):
-            cause = "The front has left the gauge" if scan.past_gauge else "The area is at the limit"
+            cause = "The front has left the gauge" if scan.past_gauge else "The area has reached the limit"
             doubt = "" if scan.status == "ok" or scan.past_gauge else ", on a suspect scan"
             return Forecast("reached", f"{cause}{doubt}.", scan.cycle)
         if limit is None:

@@ -1,6 +1,7 @@
 """The templates that the page and the report share. Every value put into them is escaped."""
 
 import json
+import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -36,6 +37,12 @@ def _fixed(value: float | None, places: int = 2) -> str:
 
 def _figures(value: float, figures: int = 2) -> str:
     return f"{float(f'{value:.{figures}g}'):g}".replace("e-0", "e-").replace("-", "−")
+
+
+def _places(value: float, uncertainty: float) -> int:
+    """The decimals that the uncertainty warrants, kept to two or three figures of a positive value."""
+    two_figures = 1 - math.floor(math.log10(value))
+    return max(two_figures + (uncertainty < 10**-two_figures), 0)
 
 
 def _duration(seconds: float) -> str:
@@ -118,6 +125,7 @@ _environment.filters |= {
     "whole": _whole,
     "fixed": _fixed,
     "figures": _figures,
+    "places": _places,
     "rounded": rounded,
     "duration": _duration,
     "clock": _clock,

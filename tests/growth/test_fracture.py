@@ -16,8 +16,11 @@ def beam(cycles, uncertainty_mm=0.0):
     return beam_theory(length, load, np.full(len(cycles), OPENING_MM), WIDTH_MM), exact
 
 
-def test_g_and_the_paris_law_of_an_ideal_beam():
-    energy, exact = beam(np.geomspace(100, 1e6, 40))
+@pytest.mark.parametrize(
+    "cycles", [np.geomspace(100, 1e6, 40), np.arange(9) * 20_000.0], ids=["fine", "coarse"]
+)
+def test_g_and_the_paris_law_of_an_ideal_beam(cycles):
+    energy, exact = beam(cycles)
     assert energy.correction_mm == pytest.approx(DELTA_MM)
     assert energy.g_j_m2 == pytest.approx(exact)
     steps = increments(energy)
