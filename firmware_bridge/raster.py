@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -61,6 +62,7 @@ class Raster:
         self._stage, self._detector, self._settings, self._clock = stage, detector, settings, clock
         self._reading_s = min(self._time_reading() for _ in range(3))
         self._confirmed = -math.inf
+        self._lines: deque[tuple[XY, XY]] = deque(maxlen=16)
 
     def estimate_s(self, plan: Plan) -> float:
         return sum(self._costs_s(self._route(plan)))
@@ -68,6 +70,8 @@ class Raster:
     def scan(self, plan: Plan, pixels: Pixels, progress: OnProgress | None) -> bool:
         """Fills `pixels` in place. False if `progress` stopped it; the stage is then at rest."""
         runs = self._route(plan)
+        if len(runs) == 1:
+            runs = [self._as_before(runs[0])]
         costs_s = self._costs_s(runs)
         tally = _Tally(int(plan.sum()), sum(costs_s), self._clock, progress)
         for run, cost_s in zip(runs, costs_s, strict=True):
@@ -104,6 +108,13 @@ class Raster:
         return route(
             plan, ((y - window.y_mm[0]) / window.step_mm[1], (x - window.x_mm[0]) / window.step_mm[0])
         )
+
+    def _as_before(self, line: Run) -> Run:
+        """A line that is read again goes the same way, so that backlash and lag do not look like a shift."""
+        if self._ends(line)[::-1] in self._lines:
+            line = line[::-1]
+        self._lines.append(self._ends(line))
+        return line
 
     def _ends(self, run: Run) -> tuple[XY, XY]:
         first, last = (self._settings.window.position(int(run.rows[i]), int(run.columns[i])) for i in (0, -1))

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 Plan = NDArray[np.bool_]
 
-BRIDGE_POINTS = 8  # passing over a gap this short is quicker than stopping and starting again
+BRIDGE_POINTS = 14  # passing over a gap this short is quicker than stopping and starting again
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,23 +25,24 @@ class Run:
 
 
 def route(plan: Plan, start: tuple[float, float] = (0, 0)) -> list[Run]:
-    """Covers each point once, from near `start` (row, column). A whole window comes out as a serpentine.
-
-    The first run always goes upwards, so that a line read twice has the same backlash and lag both times.
-    """
-    by_row = plan if plan.all() else plan & (_run_lengths(plan) >= _run_lengths(plan.T).T)
-    runs = [Run(np.full_like(along, line), along) for line, along in _stretches(by_row)]
-    runs += [Run(along, np.full_like(along, line)) for line, along in _stretches((plan & ~by_row).T)]
+    """Covers each point once, from near `start` (row, column). A whole window comes out as a serpentine."""
+    mixed = plan & (_run_lengths(plan) >= _run_lengths(plan.T).T)
+    choices = [plan] if plan.all() else [plan, np.zeros_like(plan), mixed]
+    runs = min((_runs(by_row, plan & ~by_row) for by_row in choices), key=len)
     ends = np.array([[(run.rows[end], run.columns[end]) for end in (0, -1)] for run in runs], float)
     here = np.array(start, float)
     ordered: list[Run] = []
     for _ in runs:
         index, end = divmod(int(((ends - here) ** 2).sum(axis=2).argmin()), 2)
-        end *= bool(ordered)
         ordered.append(runs[index][::-1] if end else runs[index])
         here = ends[index, 1 - end].copy()
         ends[index] = np.inf
     return ordered
+
+
+def _runs(by_row: Plan, by_column: Plan) -> list[Run]:
+    runs = [Run(np.full_like(along, row), along) for row, along in _stretches(by_row)]
+    return runs + [Run(along, np.full_like(along, column)) for column, along in _stretches(by_column.T)]
 
 
 def _stretches(plan: Plan) -> list[tuple[int, NDArray[np.intp]]]:

@@ -113,7 +113,11 @@ class VirtualRig:
         travel_mm = (-199.0, -1.0) if self._controller == "fluidnc" else None
         return ScannerSettings(
             StageSettings(
-                str(self._stage_port.path), timeout_s=TIMEOUT_S, travel_x_mm=travel_mm, travel_y_mm=travel_mm
+                str(self._stage_port.path),
+                timeout_s=TIMEOUT_S,
+                park_mm=(ORIGIN_MM, ORIGIN_MM - 5),
+                travel_x_mm=travel_mm,
+                travel_y_mm=travel_mm,
             ),
             DetectorSettings(str(self._detector_port.path), self._kind, timeout_s=TIMEOUT_S),
             Window(x_mm, y_mm, scene.step_mm),

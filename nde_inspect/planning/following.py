@@ -80,10 +80,22 @@ class _Reader:
             self.plan |= new
             self._read(new, self.pixels)
 
-    def witness(self, line: Plan, step_mm: float) -> None:
-        self.plan |= line
-        self._read(line, self.pixels)
-        self._witnesses.append((line, self.pixels[line].astype(float), step_mm))
+    def add_band(self, band: Plan) -> None:
+        """With any sliver between it and what is read already, which would pass for readings that failed."""
+        plan = band | self.plan
+        for lines in (plan, plan.T):
+            lines[1:-1] |= lines[:-2] & lines[2:]
+            for middle in (lines[1:-2], lines[2:-1]):
+                middle |= lines[:-3] & lines[3:]
+        self.add(plan)
+
+    def witness(self, line: Plan, step_mm: float, keep: bool = False) -> Floats:
+        """Reads a line to compare at the end. Unless kept, it is no part of the scan."""
+        into = self.pixels if keep else self.pixels.copy()
+        self.plan |= line & keep
+        self._read(line, into)
+        self._witnesses.append((line, into[line].astype(float), step_mm))
+        return self._witnesses[-1][1]
 
     def kept_still(self) -> bool:
         again = self.pixels.copy()
@@ -92,11 +104,6 @@ class _Reader:
             if changed(before, again[line].astype(float), step_mm):
                 return False
         return True
-
-    def profile(self, line: Plan, coordinate: Floats) -> tuple[Floats, Floats]:
-        if line.sum() < 3:
-            raise _Doubt("the coupon is leaving the window")
-        return np.broadcast_to(coordinate, line.shape)[line], self.pixels[line].astype(float)
 
 
 def _read_everything(shape: tuple[int, int], step_mm: tuple[float, float], read: Read, why: str) -> Survey:
@@ -128,14 +135,14 @@ def _follow(
     _, found = look()
     spine_mm = layout.spine_at(float(found.front[:, 0].mean()))
     advance_mm = float(found.front_at(spine_mm) - layout.front_at(spine_mm))
-    reader.add(replace(layout, front=layout.front + np.array([advance_mm, 0])).band())
+    reader.add_band(replace(layout, front=layout.front + np.array([advance_mm, 0])).band())
     for widening in range(WIDENINGS + 1):
         result, found = look()
         if result.status == "ok" and not (found.band(CLEARANCE_MM, 0) & ~reader.plan).any():
             break
         if widening == WIDENINGS:
             raise _Doubt("the front was not found in the widest band")
-        reader.add(found.band(BAND_MM * (1 + widening / 2 + result.front_unread / 2)))
+        reader.add_band(found.band(BAND_MM * (1 + widening / 2 + result.front_unread / 2)))
     if not reader.kept_still():
         raise _Doubt(MOVED)
     _compare(result, previous)
@@ -145,26 +152,34 @@ def _follow(
 def _find_coupon(reader: _Reader, layout: Layout) -> Layout:
     """Reads all but the band, from the cracked end to the far one, following any shift on the way."""
 
+    def places(line: Plan, coordinate: Floats) -> Floats:
+        if line.sum() < 3:
+            raise _Doubt("the coupon is leaving the window")
+        return np.broadcast_to(coordinate, line.shape)[line]
+
     def across_shift(end: int, line: Plan) -> float:
         low, high = (float(layout.edge(side, layout.station(end))) for side in (0, 1))
-        return edge_shift(*reader.profile(line, layout.across), low, high)
+        return edge_shift(places(line, layout.across), reader.pixels[line].astype(float), low, high)
 
     line = layout.crossing(0, REACH_MM + BEYOND_EDGE_MM, lines=1)
-    reader.witness(line, layout.step_mm[1])
+    reader.witness(line, layout.step_mm[1], keep=True)
     shift_mm = across_shift(0, line)
     layout = layout.moved(0, (shift_mm, shift_mm))
 
     line = layout.pzt_line(REACH_MM + SIDE_MM)
-    reader.witness(line, layout.step_mm[0])
-    shift_mm = pzt_shift(*reader.profile(line, layout.along), layout.pzts[0, 0], layout.heading)
-    layout = layout.moved(shift_mm, (0, 0))
+    light = reader.witness(line, layout.step_mm[0])
+    layout = layout.moved(
+        pzt_shift(places(line, layout.along), light, layout.pzts[0, 0], layout.heading), (0, 0)
+    )
 
+    spine = layout.spine()
     reader.add(layout.crossing(0) | layout.pzt_box(0))
+    reader.add(layout.spine(lines=1))  # one line on the way out, the other on the way back
     line = layout.crossing(1, REACH_MM + BEYOND_EDGE_MM, lines=1)
     reader.add(line)
     layout = layout.moved(0, (0, across_shift(1, line)))
     reader.add(layout.crossing(1) | layout.pzt_box(1))
-    reader.add(layout.spine())
+    reader.add(spine)
     return layout
 
 

@@ -111,12 +111,12 @@ class Layout:
         beside = np.abs(self.across - (low + high) / 2) <= (high - low) / 2 + BESIDE_PZT_MM
         return np.asarray((outward >= -INTO_PZT_MM) & (outward <= OUT_OF_PZT_MM) & beside)
 
-    def spine(self) -> Plan:
+    def spine(self, lines: int = 2) -> Plan:
         """The reference: from the insert to the far PZT. It shows the lighting, and where the front is."""
         forward = self.along * self.heading
         start = min(self.pzts[0, 0] * self.heading, self.insert_mm * self.heading) - SPINE_LEAD_MM
         span = (forward >= start) & (forward <= self.pzts[1, 0] * self.heading + INTO_PZT_MM)
-        return self._lines(self.across, self.spine_at(self.along), self.step_mm[1], 2) & span
+        return self._lines(self.across, self.spine_at(self.along), self.step_mm[1], lines) & span
 
     def spine_at(self, along: Floats | float) -> Floats:
         """A quarter of the width in, from the edge that the PZTs leave more room at."""

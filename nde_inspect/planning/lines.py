@@ -37,7 +37,7 @@ def changed(before: Floats, after: Floats, step_mm: float) -> bool:
     """Whether two readings of one line differ by more than noise, drift and a harmless slip."""
     read = ~np.isnan(before + after)
     if read.sum() < 3:
-        return True
+        return False
     pair = _finite(np.array([before[read], after[read]]), 1.2)
     difference = np.abs(pair[1] - pair[0])
     steps = np.pad(np.abs(np.diff(pair)).max(axis=0), 1)

@@ -186,7 +186,7 @@ def test_a_stopped_scan_keeps_its_points_and_can_park(bench, monkeypatch):
     assert 40 <= np.isfinite(caught.value.pixels).sum() < 145
     assert not b.rig.laser_on
     assert b.scanner.park()
-    assert b.rig.grbl.carriage.target == (-1, -1, -1)
+    assert b.rig.grbl.carriage.target[:2] == b.settings.stage.park_mm
 
 
 def test_any_exception_leaves_the_laser_off(bench):

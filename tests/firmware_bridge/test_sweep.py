@@ -93,3 +93,11 @@ def test_a_route_visits_each_point_once(plan):
         assert np.ptp(run.rows) == 0 or np.ptp(run.columns) == 0
         np.add.at(visits, (run.rows, run.columns), 1)
     assert np.array_equal(visits, plan)
+
+
+def test_a_line_read_again_is_swept_the_same_way(bench):
+    b = bench(mode="sweep")
+    b.rig.latency_s = 0.02
+    line = np.indices(b.settings.window.shape)[0] == 2
+    first, second = (b.scanner.scan(line)[line] for _ in range(2))
+    assert second == pytest.approx(first, rel=0.01)
