@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from nde_inspect.results import Scan, ScanError
 from nde_inspect.sources import limits
 from nde_inspect.sources.grids import LEAST_SIDE, grid_matrix, grid_unnamed, is_axis
+from nde_inspect.sources.kinds import CutOffError
 from nde_inspect.sources.matlab import Variable, mat5_variables, mat73_variables
 from nde_inspect.sources.options import Options, choose_page
 
@@ -35,7 +36,7 @@ def decode_arrays(data: bytes, options: Options) -> Scan:
     except ScanError:
         raise
     except Exception as error:  # zipfile, zlib, h5py and NumPy's header parser raise a dozen types
-        raise ScanError("this array file is damaged or cut off. Save or copy it again.") from error
+        raise CutOffError("this array file is damaged or cut off. Save or copy it again.") from error
 
 
 def _npy_header(stream: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:

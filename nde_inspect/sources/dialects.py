@@ -122,12 +122,16 @@ class Dialect:
             raise ValueError
         return values
 
-    def with_decimal(self, lines: Sequence[str]) -> "Dialect":
-        """With the decimal mark that `lines` show, if they show one."""
+    def with_decimal(self, lines: Sequence[str], counts: int | None = None) -> "Dialect":
+        """With the decimal mark that `lines` show, if any. 20,000 in the column of `counts` shows none."""
         cells = [
             (c, cell) for line in lines for c, cell in enumerate(self.split(line)) if looks_numeric(cell)
         ]
-        unsure = [(column, match[1]) for column, cell in cells if (match := _EITHER.fullmatch(cell))]
+        unsure = [
+            (column, match[1])
+            for column, cell in cells
+            if column != counts and (match := _EITHER.fullmatch(cell))
+        ]
         sure = {
             match[1]
             for _, cell in cells

@@ -10,9 +10,10 @@ from nde_inspect.results import NotAScanError, Scan, ScanError
 from nde_inspect.sources import limits
 from nde_inspect.sources.colour import is_grey, to_plane
 from nde_inspect.sources.images import decode_image, image_format
-from nde_inspect.sources.kinds import BINARY_SUFFIXES, FOREIGN_SCAN_SUFFIXES, FORMATS
+from nde_inspect.sources.kinds import BINARY_SUFFIXES, FOREIGN_SCAN_SUFFIXES, FORMATS, CutOffError
 from nde_inspect.sources.options import Options
 
+_NOT_TEXT = (*BINARY_SUFFIXES, *FOREIGN_SCAN_SUFFIXES)
 _OVER_RANGE, _NO_READING = 9e37, 9.905e37  # SCPI meters give 9.9e37 and 9.91e37 for these
 
 
@@ -40,20 +41,32 @@ def read_picture(path: Path | str, **options: Any) -> NDArray[Any]:
     return np.ascontiguousarray(scan.pixels[..., :3])
 
 
+def is_text_scan(data: bytes, name: str) -> bool:
+    """Whether the file would be read as text."""
+    return not (image_format(data) or _is_arrays(data, name) or name.lower().endswith(_NOT_TEXT))
+
+
+def _is_arrays(data: bytes, name: str) -> bool:
+    is_mat = data.startswith(b"MATLAB ") and data[126:128] in (b"IM", b"MI")
+    is_npz = data.startswith(b"PK") and name.lower().endswith(".npz")
+    return is_mat or is_npz or data.startswith((b"\x93NUMPY", b"\x89HDF"))
+
+
 def _decode(data: bytes, name: str, options: Options, *, keep_colour: bool = False) -> Scan:
     suffix = PurePath(name).suffix.lower()
     limits.check_size(len(data), limits.MAX_FILE_BYTES, ScanError)
     if kind := image_format(data):
         return Scan(decode_image(data, kind, options, keep_colour=keep_colour))
-    if data.startswith((b"\x93NUMPY", b"MATLAB ", b"\x89HDF")) or (suffix == ".npz" and data):
+    if _is_arrays(data, name):
         from nde_inspect.sources.arrays import decode_arrays
 
-        if data.startswith((b"\x93", b"\x89", b"PK")) or data[126:128] in (b"IM", b"MI"):
-            return decode_arrays(data, options)
+        return decode_arrays(data, options)
     if not data:
-        raise (ScanError if suffix in BINARY_SUFFIXES else NotAScanError)("the file is empty. Save it again.")
+        raise (CutOffError if suffix in BINARY_SUFFIXES else NotAScanError)(
+            "the file is empty. Save it again."
+        )
     if suffix in BINARY_SUFFIXES:
-        raise ScanError(f"this is damaged, or is no {suffix} file. Save or copy it again.")
+        raise CutOffError(f"this is damaged, or is no {suffix} file. Save or copy it again.")
     if suffix in FOREIGN_SCAN_SUFFIXES:
         raise ScanError(f"{suffix} files are not read. Save the scan as {FORMATS}.")
     from nde_inspect.sources.text_scans import decode_text_scan

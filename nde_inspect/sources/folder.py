@@ -36,15 +36,18 @@ class Listing:
 class Cycles:
     """The cycles of a folder's files: from its cycles.csv, else from their names."""
 
-    def __init__(self, folder: Path, names: Iterable[str], pattern: str | None) -> None:
+    def __init__(self, pattern: str | None) -> None:
         self._pattern = pattern
         self._listed: dict[str, int] = {}
-        for name in names:
-            if name.casefold() == CYCLE_LIST:
-                try:
-                    self._listed = _read_cycle_list(folder / name)
-                except NdeError as error:
-                    raise SettingsError(f"{folder / name}: {error}") from error
+        self._unlisted = ""  # what to say of a file that the list leaves out, once there is a list
+
+    def read_list(self, path: Path) -> None:
+        """Raises SettingsError, and then keeps what was listed before."""
+        self._unlisted = f"it has no cycle in {CYCLE_LIST}. Add it there."
+        try:
+            self._listed = _read_cycle_list(path)
+        except NdeError as error:
+            raise SettingsError(f"{path}: {error}") from error
 
     def of(self, name: str) -> tuple[int | None, str]:
         """The cycle, or None and why."""
@@ -53,9 +56,9 @@ class Cycles:
                 return self._listed[key], ""
         # Where a list is needed, a bare number in a name is most likely a serial number.
         try:
-            return cycle_from_name(name, self._pattern, marked_only=bool(self._listed)), ""
+            return cycle_from_name(name, self._pattern, marked_only=bool(self._unlisted)), ""
         except CycleError as error:
-            return None, f"it has no cycle in {CYCLE_LIST}. Add it there." if self._listed else str(error)
+            return None, self._unlisted or str(error)
 
     def absent_from(self, names: Iterable[str]) -> list[str]:
         return sorted(self._listed.keys() - {key for name in names for key in _keys(name)})
@@ -71,7 +74,10 @@ def list_folder(folder: Path | str, pattern: str | None = None) -> Listing:
         raise SettingsError(
             f"{folder}: cannot list this folder: {error.strerror}. Check the path."
         ) from error
-    cycles = Cycles(folder, is_folder, pattern)
+    cycles = Cycles(pattern)
+    for name in is_folder:
+        if name.casefold() == CYCLE_LIST:
+            cycles.read_list(folder / name)
     scans, skipped = [], []
     for name in sorted(is_folder):
         reason = "a folder" if is_folder[name] else why_skipped(name)

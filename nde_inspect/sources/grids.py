@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from nde_inspect.results import ScanError
 from nde_inspect.sources import limits
+from nde_inspect.sources.kinds import CutOffError
 
 Floats = NDArray[np.float64]
 
@@ -33,11 +34,8 @@ class Grid:
 def is_axis(values: NDArray[Any]) -> bool:
     """Whether these run strictly one way, as no row of noisy readings does."""
     steps = np.diff(values.astype(float))
-    return (
-        len(values) >= LEAST_SIDE
-        and bool((steps > 0).all() or (steps < 0).all())
-        and np.isfinite(steps).all()
-    )
+    one_way = (steps > 0).all() or (steps < 0).all()
+    return bool(len(values) >= LEAST_SIDE and one_way and np.isfinite(steps).all())
 
 
 def grid_matrix(pixels: NDArray[Any], x: Floats | None, y: Floats | None) -> Grid:
@@ -184,7 +182,7 @@ def _resample(nodes: Floats, values: NDArray[Any], count: int) -> Floats:
 
 
 def _no_raster() -> ScanError:
-    return ScanError(
+    return CutOffError(
         "the positions do not form a raster. Check that the file is whole and holds one scan, "
         "or name its columns with files.x_column, files.y_column and files.value_column."
     )

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from nde_inspect.results import ScanError
 from nde_inspect.sources import limits
+from nde_inspect.sources.kinds import CutOffError
 from nde_inspect.sources.options import Options, choose_page
 
 _SIGNATURES = {
@@ -43,7 +44,7 @@ def image_format(data: bytes) -> str | None:
 
 def decode_image(data: bytes, kind: str, options: Options, *, keep_colour: bool) -> NDArray[Any]:
     """Rows × columns, or rows × columns × RGB(A), as stored: a camera's orientation tag is not applied."""
-    damaged = ScanError(f"this {kind.upper()} image is damaged or cut off. Save or copy it again.")
+    damaged = CutOffError(f"this {kind.upper()} image is damaged or cut off. Save or copy it again.")
     try:
         with warnings.catch_warnings(action="ignore"):
             pages = _tiff_pages(data) if kind == "Tiff" else _pages(data, kind)

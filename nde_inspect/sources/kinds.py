@@ -1,6 +1,8 @@
-"""What a file's name says about whether it can be a scan."""
+"""Which files are scans, going by their names."""
 
 import re
+
+from nde_inspect.results import ScanError
 
 FORMATS = "PNG, TIFF, BMP, JPEG, NPY, MAT, LVM or delimited text"
 CYCLE_LIST = "cycles.csv"
@@ -16,6 +18,10 @@ _OTHER_SUFFIX = re.compile(
     r"\.(ya?ml|json|toml|ini|cfg|xml|xmp|md|rst|log|html?|svg|pdf|rtf|docx?|odt|pptx?|xls[xm]?|ods|py|m|vi|ipynb"
     r"|sh|bat|exe|lnk|url|zip|gz|7z|rar|tar|db|sqlite|avi|mp4|mov|fig|pkl|pickle|md5|sha256)$"
 )
+
+
+class CutOffError(ScanError):
+    """A scan file is damaged in a way that its writer may yet mend, by finishing it."""
 
 
 def why_skipped(name: str) -> str:

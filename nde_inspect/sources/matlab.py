@@ -40,7 +40,7 @@ def mat5_variables(data: bytes) -> Iterator[tuple[str, Variable]]:
             (size,) = struct.unpack_from(order + "I", head, 4)
             yield from _matrix(head[8:], partial(_inflate, body, size), order)
         elif kind == _MATRIX:
-            yield from _matrix(body, partial(memoryview, body), order)
+            yield from _matrix(body, body.toreadonly, order)
 
 
 def _inflate(body: memoryview, size: int) -> memoryview:
@@ -87,7 +87,7 @@ def _matrix(
         length, names, *fields = (part for _, part in list(_elements(body(), order))[3:])
         keys = np.frombuffer(names, f"S{struct.unpack(order + 'i', length)[0]}") if fields else ()
         for key, field in zip(keys, fields, strict=True):
-            yield from _matrix(field, partial(memoryview, field), order, f"{name}.{key.decode('latin-1')}")
+            yield from _matrix(field, field.toreadonly, order, f"{name}.{key.decode('latin-1')}")
 
 
 def mat73_variables(data: bytes) -> Iterator[tuple[str, Variable]]:

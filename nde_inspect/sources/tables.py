@@ -69,7 +69,7 @@ class Table(Header):
         gaps = np.isnan(self.values)[:, columns]
         for row in np.flatnonzero(gaps.any(axis=1)).tolist():
             cells = self.dialect.split(self.rows[row])
-            for column in (columns[index] for index in np.flatnonzero(gaps[row])):
+            for column in (columns[index] for index in np.flatnonzero(gaps[row]).tolist()):
                 self._number(row, column, cells[column] if column < len(cells) else "")
 
     def text(self, column: int) -> list[str]:

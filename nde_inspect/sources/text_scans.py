@@ -9,6 +9,7 @@ from nde_inspect.results import NotAScanError, Scan, ScanError
 from nde_inspect.sources import limits
 from nde_inspect.sources.grids import LEAST_SIDE, Floats, grid_matrix, grid_points, grid_unnamed, is_axis
 from nde_inspect.sources.headers import split_unit
+from nde_inspect.sources.kinds import CutOffError
 from nde_inspect.sources.options import Options, choose_page
 from nde_inspect.sources.tables import Table, TableError, decode_lines, parse_table
 
@@ -36,10 +37,10 @@ def decode_text_scan(data: bytes, options: Options) -> Scan:
         with np.errstate(all="ignore"):
             scan = _scan(table, lines, options)
     except TableError as error:
-        raise ScanError(str(error)) from error
+        raise CutOffError(str(error)) from error
     if min(scan.pixels.shape) < LEAST_SIDE:
         rows, columns = scan.pixels.shape
-        raise ScanError(f"it holds only {columns} × {rows} readings. Check that the file is whole.")
+        raise CutOffError(f"it holds only {columns} × {rows} readings. Check that the file is whole.")
     return scan
 
 
@@ -141,7 +142,7 @@ def _matrix(table: Table, columns: list[int], lines: Sequence[str], options: Opt
             x = None
         x, y = (axis if axis is not None and is_axis(axis) else None for axis in (x, y))
     if y is None:
-        values = _with_gaps(values, numbers, lines, options)
+        values = _with_gaps(values, numbers.tolist(), lines, options)
     grid = grid_matrix(values, x, y)
     stated = _AXIS_UNIT.search(" ".join([*table.title, table.names[0]]))
     unit = stated[1] if stated else table.units[0] or options.axis_unit
@@ -150,10 +151,10 @@ def _matrix(table: Table, columns: list[int], lines: Sequence[str], options: Opt
 
 def _with_gaps(values: Floats, numbers: Sequence[int], lines: Sequence[str], options: Options) -> Floats:
     """Lines between the rows may part a stack, stand for unread rows, or mean nothing."""
-    breaks = np.flatnonzero(np.diff(numbers) > 1) + 1
+    breaks = (np.flatnonzero(np.diff(numbers) > 1) + 1).tolist()
     blocks = np.split(values, breaks) if len(breaks) * LEAST_SIDE < len(values) else [values]
     equal = len(blocks) > 1 and len({len(block) for block in blocks}) == 1
-    if equal and np.corrcoef(np.nan_to_num(blocks[:2], posinf=0).reshape(2, -1))[0, 1] > _ALIKE:
+    if equal and np.min(np.corrcoef(np.nan_to_num(blocks[:2], posinf=0).reshape(2, -1))) > _ALIKE:
         return blocks[choose_page(len(blocks), options)]
     unread = [row for row in breaks for line in lines[numbers[row - 1] : numbers[row] - 1] if _is_bare(line)]
     # A lone row of empty cells may be a spacer. Leaving it out is harmless if it runs along the coupon.

@@ -1,0 +1,44 @@
+"""Whether a scan file that has stopped changing is whole, or its writer has only paused."""
+
+import math
+import os
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from nde_inspect.results import Scan
+
+_ENDS_ALIKE = 0.25  # share of the range of readings within which the surround is the same on both sides
+
+
+def is_being_written(path: Path) -> bool:
+    """Whether a process has the file open for writing, as far as Linux lets this user see."""
+    target = str(path.resolve())
+    with suppress(OSError):
+        for process in filter(str.isdigit, os.listdir("/proc")):  # noqa: PTH208 (paths would double the cost)
+            with suppress(OSError), os.scandir(f"/proc/{process}/fd") as links:
+                for link in links:
+                    with suppress(OSError):
+                        if os.readlink(link) == target and link.stat(follow_symlinks=False).st_mode & 0o200:  # noqa: PTH115
+                            return True
+    return False
+
+
+def text_may_go_on(scan: Scan, previous_shape: tuple[int, ...] | None) -> bool:
+    """Text has no end mark, so only the picture can show that rows are still to come."""
+    pixels = scan.pixels
+    if np.isnan(pixels[[0, -1, -1], [-1, 0, -1]]).any() and not np.isnan(pixels[0, 0]):
+        return True  # it stops in mid-row
+    if pixels.shape == previous_shape:
+        return False
+    if previous_shape and any(pixels.shape[i] == previous_shape[i] for i in (0, 1)):
+        return pixels.size < math.prod(previous_shape)
+    # A whole scan ends as it begins, beside the coupon.
+    few = pixels[:: len(pixels) // 200 + 1, :: pixels.shape[1] // 200 + 1]
+    if not np.isfinite(few).any():
+        return False
+    low, high = np.percentile(few[np.isfinite(few)], [2, 98])
+    short_way = pixels if len(pixels) <= pixels.shape[1] else pixels.T
+    first, last = (np.median(np.nan_to_num(line, nan=low, posinf=high)) for line in short_way[[0, -1]])
+    return bool(abs(first - last) > _ENDS_ALIKE * (high - low))
