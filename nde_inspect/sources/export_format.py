@@ -64,7 +64,7 @@ class ExportParser:
         file.seek(0)
         head = file.read(HEAD_BYTES)
         end = max(head.rfind(b"\n"), head.rfind(b"\r")) + 1  # so as not to cut a character
-        head = head[: end + (head[end : end + 1] == b"\0" and end % 2)]
+        head = head[: min(end + 1, len(head)) // 2 * 2 if b"\0" in head[:end] else end]
         try:
             self._encoding = find_encoding(head)
         except TextError as error:
@@ -121,7 +121,7 @@ class ExportParser:
 
     def check_count_column(self) -> None:
         """For a file that has given no count: raise if it has rows, so that it never will."""
-        if self._numbers_seen and self.columns is None:
+        if self.columns is None and self._numbers_seen > (0 if self._widest.names else 2):
             self._widest.column(self._wanted.column or "cycle")
 
     def _lines(self, data: bytes) -> list[str]:

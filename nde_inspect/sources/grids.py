@@ -14,7 +14,7 @@ Floats = NDArray[np.float64]
 
 LEAST_SIDE = 8  # fewer rows or columns cannot show a coupon
 # Distances are in steps of the grid.
-_ON_NODE = 0.15  # a position this near a node is at it: rounding and encoder jitter
+_ON_NODE = 0.05  # a position this near a node is at it: rounding and encoder jitter
 _WIDEST_BRIDGE = 1.6  # readings farther apart have a missing one between them
 _WIDEST_ROW = 0.7  # spread of one row's positions across the rows
 _LEAST_FILL = 0.3  # share of nodes with a reading, below which the points form no raster
@@ -47,7 +47,7 @@ def grid_matrix(pixels: NDArray[Any], x: Floats | None, y: Floats | None) -> Gri
             steps.append(1.0)
             continue
         along = np.abs(axis - axis[0])
-        step = _refine(along, float(np.median(np.diff(along))))
+        step = _step(np.diff(along))
         count = _count(along[-1], step, pixels.size / len(pixels), pixels.size)
         if count != len(along) or np.abs(along / step - np.arange(count)).max() > _ON_NODE:
             pixels = _resample(along / step, pixels, count)
@@ -61,7 +61,7 @@ def grid_points(x: Floats, y: Floats, values: Floats) -> Grid:
     x, y, values = x[known], y[known], values[known]
     by_y, by_x = _rows(y), _rows(x)
     # Backlash splits the columns of a raster in two, but leaves its rows evenly spaced.
-    if by_x and (not by_y or by_x.unevenness < by_y.unevenness - _ON_NODE):
+    if by_x and (not by_y or by_x.unevenness < by_y.unevenness - 2 * _ON_NODE):
         grid = _grid_rows(y, by_x, values)
         return Grid(grid.pixels.T, (grid.step[1], grid.step[0]))
     if not by_y:
@@ -125,9 +125,7 @@ def _grid_rows(along: Floats, rows: _Rows, values: Floats) -> Grid:
         same_row, gaps = np.diff(row) == 0, np.diff(along)
     if not same_row.any():
         raise _no_raster()
-    gaps = gaps[same_row]
-    typical = np.quantile(gaps, 0.5, method="lower")
-    step = _refine(along, float(gaps[np.abs(gaps / typical - 1) < 0.5].mean()))
+    step = _step(gaps[same_row])
     starts = np.flatnonzero(np.append(True, ~same_row))
     # The nodes lie where most readings do, so that as few as possible are interpolated.
     offset = np.angle(np.exp(2j * np.pi * along / step).mean()) / (2 * np.pi)
@@ -144,17 +142,10 @@ def _grid_rows(along: Floats, rows: _Rows, values: Floats) -> Grid:
     return Grid(grid.pixels, (step, grid.step[1]))
 
 
-def _refine(along: Floats, step: float) -> float:
-    """The step that fits the whole span, since positions are rounded; `step` if they are off any grid."""
-    few = along[:: len(along) // 5000 + 1]
-    if np.ptp(few) > 0:
-        distinct = np.unique(few)
-        nodes = np.append(0, np.cumsum(np.rint(np.diff(distinct) / step)))
-        if nodes[-1] > 0:
-            fitted = (distinct[-1] - distinct[0]) / nodes[-1]
-            if np.abs((distinct - distinct[0]) / fitted - nodes).max() <= 2 * _ON_NODE:
-                return float(fitted)
-    return step
+def _step(gaps: Floats) -> float:
+    """The mean of the ordinary gaps, in which the rounding and jitter of positions cancel."""
+    typical = np.quantile(gaps, 0.5, method="lower")
+    return float(gaps[gaps < _WIDEST_BRIDGE * typical].mean())
 
 
 def _count(span: float, step: float, lines: float, readings: int) -> int:

@@ -9,6 +9,7 @@ from nde_inspect.sources.numbers import NumberError, parse_count
 _ADVICE = "Rename it like coupon7_20K, list it in cycles.csv, or set files.cycle_pattern."
 _BEFORE, _AFTER = r"(?<![^\W\d_])", r"(?![^\W\d_])"  # no letter there
 _EXTENSION = re.compile(r"(?:\.ome)?\.(?![0-9]+[km]?$)\w{1,5}$", re.IGNORECASE)
+_CYCLES = r"cycles?|cycs?|zyklen|zyklus|zyk|lastwechsel|lastspiele|lw|ciclos?|cicli"
 _DAY, _MONTH, _YEAR = r"(?:0[1-9]|[12]\d|3[01])", r"(?:0[1-9]|1[0-2])", r"(?:19[89]\d|20[0-5]\d)"
 _TIME = r"(?:[01]\d|2[0-3])(?:[-_.:h]?[0-5]\d[-_.:m]?[0-5]\d|[-.:h][0-5]\d)"
 _DATE = (
@@ -17,14 +18,13 @@ _DATE = (
 )
 # Digits that are no cycle, whatever else the name holds.
 _STAMP = re.compile(
-    rf"(?<!\d)(?:{_DATE})(?:[-_ T]?{_TIME}Z?|T\d{{4}}Z?)?(?![\dkK])|(?<!\d)\d\d?[:h]\d\d(?:[:m]\d\d)?(?!\d)"
+    rf"(?<!\d)(?:{_DATE})(?:[-_ T]?{_TIME}Z?|T\d{{4}}Z?)?(?![\dk]|{_CYCLES})|(?<!\d)\d\d?[:h]\d\d(?:[:m]\d\d)?(?!\d)"
     rf"|(?<=\S) ?\(\d\d?\)$|{_BEFORE}(?:copy|kopie|copie)[ _]?\d?$",
     re.IGNORECASE,
 )
 _NUMBER = (
     r"\d{1,3}(?:[,.' ]\d{3})+(?!\d)|\d{1,3}(?:_000)+(?!\d)|\d+(?:[.,]\d+|p\d+(?=[km]))?(?:e\+?\d\d?(?!\d))?"
 )
-_CYCLES = r"cycles?|cycs?|zyklen|zyklus|zyk|lastwechsel|lastspiele|lw|ciclos?|cicli"
 _TOKEN = re.compile(rf"({_NUMBER})(?: ?([km])(?={_AFTER}|{_CYCLES}))?", re.IGNORECASE)
 _LABEL_BEFORE = re.compile(rf"{_BEFORE}(?:{_CYCLES}|n)[ _=-]*$|(?-i:(?<=[a-z])(?:Cycles?|N))$", re.IGNORECASE)
 _LABEL_AFTER = re.compile(rf"[ _-]?(?:{_CYCLES}){_AFTER}", re.IGNORECASE)

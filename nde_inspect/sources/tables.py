@@ -182,7 +182,7 @@ class _Shape:
         in_place = [cell for column, cell in enumerate(cells) if column in self.numeric]
         if any(map(is_text, in_place)) or not (any(in_place) or not self.numeric):
             return False
-        return len(cells) >= min(self.width, 2) and (self.width < _WIDE or 2 * len(cells) > self.width)
+        return len(cells) >= self.width if self.width < _WIDE else 2 * len(cells) > self.width
 
     def is_header(self, cells: Sequence[str]) -> bool:
         too_long = self.dialect.delimiter == " " and len(cells) > self.width
