@@ -1,6 +1,7 @@
 """A whole fatigue test on the virtual rig, run by the real daemon."""
 
 import itertools
+import logging
 import tempfile
 from dataclasses import asdict
 from pathlib import Path
@@ -10,6 +11,7 @@ from firmware_bridge.virtual.frame import INSERT_FROM_LOAD_LINE_MM, LOAD_COLUMN,
 from firmware_bridge.virtual.rig import VirtualRig
 from nde_inspect.cli.output import number
 from nde_inspect.config import parse_config
+from nde_inspect.daemon.journal import Journal
 from nde_inspect.daemon.loop import run_daemon
 from nde_inspect.daemon.source import FINISH
 from nde_inspect.daemon.supervisor import Supervisor
@@ -50,11 +52,12 @@ def run_demo(folder: Path) -> dict[int | None, float]:
     """Run the test into `folder`, and return the simulated true area at each cycle that was scanned."""
     if is_run(folder):
         raise RunError(f"{folder}: already holds a run, which is left as it is. Give --out a new folder.")
+    logging.getLogger(Journal.__module__).setLevel(logging.WARNING)  # one line a scan is progress enough
     with (
         tempfile.TemporaryDirectory() as bench,
         VirtualRig(Path(bench), block_cycles=BLOCK_CYCLES, last_cycle=LAST_CYCLE, block_s=0.3) as rig,
     ):
-        settings = rig_settings(rig) | {"output": folder, "alarms": {"area_cm2": 20}}
+        settings = rig_settings(rig) | {"output": folder, "alarms": {"area_cm2": 11}}
         settings["handshake"]["release_after_s"] = 0  # nobody stands by to release a held frame
         run_daemon(parse_config(settings), _Operator(rig, folder))
         with Run(folder) as run:

@@ -68,6 +68,7 @@ class Acquisition:
             taken = self._describe(order, began, staleness, "")
             voided = replace(taken, complete=False, doubt=f"The scan is incomplete: {error}")
             return Capture(order, _as_file(error.pixels), voided, error, since_full)
+        self._plan = found.plan  # without the lines that were read only to see that the coupon kept still
         taken = self._describe(order, began, staleness, found.why)
         doubt = f"{self._cycling(order)} {found.doubt}".strip()
         since_full = 0 if found.full else since_full + 1

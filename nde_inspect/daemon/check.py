@@ -9,13 +9,13 @@ from pathlib import Path
 
 from firmware_bridge.errors import RigError
 from firmware_bridge.scanner import Progress, Scanner
+from nde_inspect.batch import picture_bytes
 from nde_inspect.config import Config
 from nde_inspect.config.rig import Scanner as ScannerSection
-from nde_inspect.daemon.counts import open_counter
+from nde_inspect.daemon.counts import check_units, open_counter
 from nde_inspect.daemon.source import require_rig
 from nde_inspect.daemon.status import in_a_line
 from nde_inspect.pipeline import measure
-from nde_inspect.recipe import write_picture
 from nde_inspect.record import Run, is_locked, is_run
 from nde_inspect.results import NdeError, NotAScanError, Scan, ScanError, SettingsError
 from nde_inspect.sources.files import read_scan
@@ -74,6 +74,7 @@ class Check:
         counter = open_counter(self._config)
         if not (reading := counter and counter.poll()):
             return "it holds no count yet"
+        check_units(self._config, reading)
         extras = "".join(
             f", {name} {value:g} {reading.units.get(name, '')}" for name, value in reading.extras.items()
         )
@@ -143,7 +144,7 @@ class Check:
         result = measure(
             scan, self._config, healthy=None if specimen.healthy_scan or specimen.damage == "front" else scan
         )
-        write_picture(overlay, scan, result, name)
+        overlay.write_bytes(picture_bytes(scan, result, name, ".png"))
         found = f"{len(result.landmarks.pzts)} PZTs and {len(result.landmarks.edges)} edges in {name}"
         if result.mm_per_px_x and result.mm_per_px_y:
             found += (

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from nde_inspect.config import Config
 from nde_inspect.daemon.journal import Journal
 from nde_inspect.record import Run
+from nde_inspect.results import SettingsError
 from nde_inspect.sources.counter import CountReading, CycleCounter
 from nde_inspect.sources.watch import SourceFault
 
 MEMORY = "counter"
-EXPORT = "frame's export"
+EXPORT, LOADS = "frame's export", "load record"
 SAME_LOAD = 0.02  # the peak load changes by far less than its noise over this share of the cycles so far
 
 
@@ -31,6 +32,12 @@ def open_counter(config: Config, state: dict[str, object] | None = None) -> Cycl
     return CycleCounter(
         cycles.export, column=cycles.column, divisor=cycles.divisor, extras=extras, zeros=zeros, state=state
     )
+
+
+def check_units(config: Config, reading: CountReading) -> None:
+    """Raises SettingsError if the export's header contradicts the units in the settings."""
+    if loads := config.growth.loads:
+        loads.check_units(reading.units.get("load", ""), reading.units.get("opening", ""))
 
 
 def on_record(reading: CountReading | None) -> dict[str, object] | None:
@@ -92,6 +99,11 @@ class Counts:
         """The load and opening for a scan at `cycle`, if `reading` is of about that cycle."""
         loads = self._config.growth.loads
         if not (loads and reading) or cycle is None or abs(reading.cycle - cycle) > SAME_LOAD * cycle:
+            return Peaks()
+        try:
+            check_units(self._config, reading)
+        except SettingsError as error:
+            self._journal.fault(LOADS, f"No load is stored with the scans: {error}")
             return Peaks()
         load, opening = reading.extras.get("load"), reading.extras.get("opening")
         return Peaks(

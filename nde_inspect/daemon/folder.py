@@ -86,10 +86,16 @@ class FolderSource:
             if notice not in on_file:
                 self._journal.event("warning", notice)
         taken = leftovers.left_out(found, config.source.existing)
-        taken |= {scan.raw.name: scan.raw.sha256 for scan in self._run.scans()}
+        scans = self._run.scans()
+        taken |= {scan.raw.name: scan.raw.sha256 for scan in scans}
         self._unwatched = self._names() - taken.keys()
-        options = config.files.reader_options()
-        return FolderWatch(self._folder, taken=taken, pattern=config.files.cycle_pattern, options=options)
+        return FolderWatch(
+            self._folder,
+            taken=taken,
+            without_cycle=[scan.raw.name for scan in scans if scan.taken.cycle is None],
+            pattern=config.files.cycle_pattern,
+            options=config.files.reader_options(),
+        )
 
     def _names(self) -> set[str]:
         try:

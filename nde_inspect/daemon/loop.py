@@ -54,6 +54,7 @@ class Daemon:
         self._courier, self._beacon = Courier(run, self._journal), Beacon(self._journal)
         self._alarms = Alarms(run, self._journal, self._courier)
         self._table, self._report = Table(run, self._journal), Report(run, self._journal)
+        self._table.judge(run_config(run))  # or an open alarm could seem to have cleared
         self._source: Source | None = None
         self._settings_id = 0
         self._inherited = {letter.id for letter in run.live.requests.waiting()}
@@ -114,18 +115,19 @@ class Daemon:
             self._source.close()
             self._journal.faults.clear()
             log.info("Following the amended settings.")
-        config = run_config(self._run)
+        config = run_config(self._run).model_copy(update={"output": self._run.folder})
         try:
             require_rig(config)
         except SettingsError as error:
             self._journal.event("warning", f"The daemon keeps its earlier rig settings, because {error}")
-            kept = ("output", "source", "scanner", "schedule", "cycles", "handshake")
+            kept = ("source", "scanner", "schedule", "cycles", "handshake")
             config = config.model_copy(update={key: getattr(self._config, key) for key in kept})
         self._config = config
         station = Station(
             self._run,
             config,
             self._journal,
+            self._inherited,
             self._tick,
             self._supervisor.stopping,
             self._stored,

@@ -37,7 +37,6 @@ class ScannerSource:
             if station.config.handshake.enabled
             else Scheduled(station, self._counts)
         )
-        self._inherited = {letter.id for letter in self._run.live.requests.waiting()}
         self._acquisition: Acquisition | None = None
         self._in_hand: Capture | None = None
         self._parking = self._needs_parking = False
@@ -135,7 +134,7 @@ class ScannerSource:
         if not (request := self._station.scan_request()):
             return None
         order = Order(request.details["cycle"], request=request.id)
-        if order.cycle is not None and request.id in self._inherited:
+        if order.cycle is not None and request.id in self._station.inherited:
             order = replace(
                 order, cycle_doubt="The cycle may be stale: it was given before the daemon restarted."
             )

@@ -1,6 +1,6 @@
 """What the daemon's loop and its sources of scans expect of each other."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -22,6 +22,7 @@ class Station:
     run: Run
     config: Config
     journal: Journal
+    inherited: Collection[int]  # the requests that were made of an earlier daemon
     tick: Callable[[], bool]  # call it during any long wait; False: break off, to stop or to pause
     stopping: Callable[[], bool]
     stored: Callable[[StoredScan], None]  # call it for each scan once it is committed

@@ -67,7 +67,7 @@ def in_a_line(message: str, details: Mapping[str, Any]) -> str:
     if details.get("progress") is None:
         return message
     left = "" if details.get("seconds_left") is None else f", {duration(details['seconds_left'])} left"
-    return f"{message} {details['progress']:.0%} read{left}."
+    return f"{message} {details['progress']:.0%} of this pass read{left}."
 
 
 def duration(seconds: float) -> str:

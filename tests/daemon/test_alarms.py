@@ -1,0 +1,91 @@
+import pytest
+
+from nde_inspect.daemon import control
+from nde_inspect.daemon.child import Child
+from nde_inspect.daemon.service import last_settings, tell_of_failure
+from nde_inspect.results import RunError, SettingsError
+
+
+def test_an_episode_is_recorded_shown_and_delivered_once(lab):
+    command, mail = lab.mailbox()
+    lab.settings["specimen"]["name"] = "$(touch x); `y`"
+    lab.settings["alarms"] |= {"area_cm2": 3, "command": command}
+    lab.drop("a_20K.png", 20)
+    lab.start()
+    lab.until(mail)
+    lab.restart()
+    lab.drop("a_40K.png", 30)
+    lab.until_rows(2)
+    lab.idle()
+    assert list(lab.status()["alarms"]) == ["area"]
+    lab.stop()
+    [notice] = mail()
+    assert (notice["kind"], notice["limit"], notice["specimen"]) == ("area", 3, "$(touch x); `y`")
+    assert len(lab.events("alarm")) == 1
+
+
+def test_delivery_is_retried_across_a_restart(lab):
+    command, mail = lab.mailbox(f"test -e {lab.root}/mended || exit 3")
+    lab.settings["alarms"] |= {"min_free_mb": 1e12, "command": command}
+    lab.start()
+    assert "status 3" in lab.until(lambda: lab.events("warning"))[0].message
+    assert lab.status()["undelivered_alarms"] == 1
+    lab.restart()
+    (lab.root / "mended").touch()
+    lab.until(lambda: not lab.status()["undelivered_alarms"])
+    assert [notice["kind"] for notice in mail()] == ["disk"]
+
+
+def test_a_hanging_command_delays_no_scan(lab, monkeypatch):
+    monkeypatch.setattr("nde_inspect.daemon.loop.LAST_DELIVERY_S", 0)
+    lab.settings["alarms"] |= {"min_free_mb": 1e12, "command": ["sleep", "600"], "command_timeout_s": 500}
+    lab.start()
+    lab.until(lambda: lab.events("alarm"))
+    lab.drop("a_0.png", 0)
+    lab.until_rows(1)
+
+
+@pytest.mark.parametrize(
+    ("command", "failure"),
+    [(["sleep", "600"], "within 0.05 s"), (["/no/such/program"], "could not be started")],
+)
+def test_a_command_that_cannot_deliver_says_why(command, failure):
+    assert failure in Child(command, 0.05).wait()
+
+
+def test_silence_raises_an_alarm_that_a_scan_clears(lab):
+    lab.settings["alarms"]["no_scan_hours"] = 1 / 3600
+    lab.start()
+    assert lab.until(lambda: lab.events("alarm"))[0].details["kind"] == "no_scan"
+    lab.drop("a_0.png", 0)
+    lab.until(lambda: lab.events("alarm_cleared"))
+
+
+def test_the_heartbeat_command_is_run_again_and_again(lab):
+    command, mail = lab.mailbox()
+    lab.settings["alarms"] |= {"heartbeat_command": command, "heartbeat_interval_s": 0.05}
+    lab.start()
+    lab.until(lambda: len(mail()) >= 3)
+    assert (mail()[2]["kind"], mail()[2]["state"]) == ("heartbeat", "waiting")
+
+
+def test_the_test_alarm_tells_the_truth(lab):
+    command, mail = lab.mailbox(f"test -e {lab.root}/mended || exit 3")
+    lab.settings["alarms"]["command"] = command
+    with pytest.raises(SettingsError, match="status 3"):
+        control.send_test_alarm(lab.config, None)
+    lab.start()
+    with pytest.raises(RunError, match="status 3"):
+        lab.read(lambda run: control.send_test_alarm(lab.config, run))
+    (lab.root / "mended").touch()
+    assert "daemon delivered" in lab.read(lambda run: control.send_test_alarm(lab.config, run))
+    assert mail()[0]["kind"] == "test"
+
+
+def test_the_failure_notice_gets_out_despite_a_mistake_in_the_settings(lab):
+    command, mail = lab.mailbox()
+    lab.settings["alarms"]["command"] = command
+    path = lab.settings_file()
+    path.write_text(path.read_text().replace("width_mm", "widht_mm"))
+    assert tell_of_failure(last_settings(path)) is None
+    assert [notice["kind"] for notice in mail()] == ["daemon_failed"]

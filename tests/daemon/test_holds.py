@@ -1,0 +1,128 @@
+import pytest
+
+from firmware_bridge.scanner import Scanner
+from nde_inspect.daemon import control
+
+
+class Crash(BaseException):
+    pass
+
+
+def count_holds(lab):
+    lab.settings |= {"cycles": {}, "growth": {}, "schedule": {"every_cycles": 20_000}}
+    lab.settings["handshake"]["first_hold_cycle"] = 0
+
+
+def crash_in_release(lab, monkeypatch, *, after_the_pulse):
+    release = Scanner.release
+
+    def crashing(scanner, pulse_s):
+        if after_the_pulse:
+            release(scanner, pulse_s)
+        raise Crash
+
+    with monkeypatch.context() as patch, pytest.raises(Crash):
+        patch.setattr(Scanner, "release", crashing)
+        lab.start(wait=False)
+        lab.until(lambda: False)
+    lab.stop()
+
+
+@pytest.mark.parametrize("export", [True, False])
+def test_each_hold_is_scanned_once_and_then_released(lab, export):
+    rig = lab.use_rig(last_cycle=40_000)
+    if not export:
+        count_holds(lab)
+    lab.start()
+    lab.until_rows(2)
+    lab.restart()
+    lab.until(lambda: rig.frame.finished)
+    assert [taken.cycle for taken in lab.whole()] == rig.frame.releases == [0, 20_000, 40_000]
+    assert not any(taken.doubt or taken.cycle_doubt for taken in lab.whole())
+
+
+def test_a_failed_hold_is_kept_through_a_restart_and_a_reset_until_resume(lab):
+    rig = lab.use_rig(last_cycle=0)
+    rig.inject("homing_fails")
+    lab.start()
+    assert "resume" in lab.until_state("holding")["message"]
+    lab.restart()
+    lab.until_state("holding")
+    rig.inject("reset")
+    lab.idle(10)
+    lab.until_state("holding")
+    assert "M8" not in rig.commands
+    assert [event.details["kind"] for event in lab.events("alarm")] == ["holding"]
+    rig.clear()
+    lab.read(control.resume)
+    lab.until(lambda: rig.frame.finished)
+    assert [taken.cycle for taken in lab.whole()] == [0]
+
+
+def test_the_policy_can_release_a_failed_hold(lab):
+    rig = lab.use_rig(last_cycle=0)
+    lab.settings["handshake"]["release_after_s"] = 0.2
+    rig.inject("unplug_detector")
+    lab.start()
+    assert "without a scan" in lab.until(lambda: lab.events("release"))[0].message
+    assert rig.frame.releases == [0]
+
+
+def test_done_is_withheld_at_the_limit(lab):
+    rig = lab.use_rig(whole_coupon=True, last_cycle=20_000)
+    lab.settings["alarms"] |= {"area_cm2": 3, "hold_at_limit": True}
+    lab.start()
+    assert "limit" in lab.until_state("holding")["message"]
+    lab.stop()
+    lab.read(lambda run: run.live.requests.post("resume"))  # one that a dying daemon left unanswered
+    lab.start()
+    lab.until_state("holding")
+    lab.idle()
+    assert rig.frame.releases == [0] and len(lab.rows()) == 2
+    lab.read(control.resume)
+    lab.until(lambda: rig.frame.finished)
+
+
+@pytest.mark.parametrize("after_the_pulse", [False, True])
+def test_the_export_settles_a_crash_around_done(lab, monkeypatch, after_the_pulse):
+    rig = lab.use_rig(last_cycle=20_000)
+    lab.settings["cycles"]["stale_after_s"] = 0.5
+    crash_in_release(lab, monkeypatch, after_the_pulse=after_the_pulse)
+    lab.until(lambda: rig.frame.holding)
+    lab.start()
+    lab.until(lambda: rig.frame.finished)
+    assert [taken.cycle for taken in lab.whole()] == rig.frame.releases == [0, 20_000]
+
+
+def test_without_an_export_the_operator_settles_a_crash_around_done(lab, monkeypatch):
+    rig = lab.use_rig(last_cycle=40_000)
+    count_holds(lab)
+    crash_in_release(lab, monkeypatch, after_the_pulse=True)
+    lab.until(lambda: rig.frame.holding)
+    lab.start()
+    assert "--cycle" in lab.until_state("holding")["message"]
+    assert rig.frame.releases == [0]
+    lab.read(lambda run: control.request_scan(run, 20_000))
+    lab.until(lambda: rig.frame.finished)
+    assert [(taken.cycle, taken.cycle_doubt) for taken in lab.whole()] == [
+        (0, ""),
+        (20_000, ""),
+        (40_000, ""),
+    ]
+
+
+def test_a_frame_that_leaves_its_hold_flags_the_scan(lab):
+    rig = lab.use_rig()
+    rig.at(30, lambda: setattr(rig.frame, "holding", False))
+    lab.start()
+    assert "left its hold" in lab.until(lab.whole)[0].doubt
+    lab.idle()
+    assert "M8" not in rig.commands
+
+
+def test_a_count_that_lags_the_hold_is_flagged(lab):
+    rig = lab.use_rig(block_cycles=19_000, last_cycle=19_000)
+    lab.settings["schedule"] = {"every_cycles": 20_000}
+    lab.start()
+    lab.until(lambda: rig.frame.finished)
+    assert ["stale" in taken.cycle_doubt for taken in lab.whole()] == [False, True]
