@@ -63,7 +63,7 @@ def plan_sweep(machine: Machine, first: XY, last: XY, step_mm: XY, reading_s: fl
     )
     speed = max(math.floor(speed * 600), 1) / 600  # as the F word will carry it
     ramp_mm = speed**2 / (2 * acceleration)
-    lead = math.copysign(ramp_mm + step, last[axis] - first[axis])
+    lead = math.copysign(max(ramp_mm, ramp_mm / 2 + step), last[axis] - first[axis])
     dx, dy = (0.0, lead) if axis else (lead, 0.0)
     return Sweep(
         (first[0] - dx, first[1] - dy), (last[0] + dx, last[1] + dy), speed, ramp_mm, abs(lead), step
@@ -78,7 +78,8 @@ def run_sweep(
     stage.set_off(sweep.end, sweep.speed_mm_s)
     now = clock()
     next_report = now + 2 * sweep.ramp_mm / sweep.speed_mm_s + START_DELAY_S
-    finish = now + sweep.length_mm / sweep.speed_mm_s  # when it begins to slow
+    last_mm = sweep.length_mm - sweep.lead_mm + sweep.step_mm  # the last point needs a reading beyond it
+    finish = now + (last_mm + sweep.ramp_mm) / sweep.speed_mm_s
     limit = now + 1.1 * sweep.takes_s + START_DELAY_S
     readings, reports = [], []
     while go_on() and (asked := clock()) < min(finish, limit):
@@ -94,7 +95,7 @@ def run_sweep(
             timed_well = (begun - asked) * sweep.speed_mm_s < AGREEMENT * sweep.step_mm
             if timed_well and sweep.ramp_mm <= distance <= sweep.length_mm - sweep.ramp_mm:
                 reports.append((begun, distance))
-                finish = begun + (sweep.length_mm - sweep.ramp_mm - distance) / sweep.speed_mm_s
+                finish = begun + (last_mm - distance) / sweep.speed_mm_s
                 finish += max(detector.lag_s, 0)
     stage.arrive(sweep.takes_s)
     return np.reshape(readings, (-1, 3)), np.reshape(reports, (-1, 2))
@@ -113,6 +114,7 @@ def place(sweep: Sweep, readings: Floats, reports: Floats, points_mm: Floats) ->
     good = np.interp(readings[:, 0], reports[:, 0], astray) == 0
     # A reading that took long, as when the host was held up, could be from anywhere in that time.
     good &= (readings[:, 1] * speed <= 1.1 * sweep.step_mm) & ~np.isnan(readings[:, 2])
+    # In the upper half of a ramp the stage is within a tenth of the ramp's length of the line.
     good &= (at_mm >= sweep.ramp_mm / 2) & (at_mm <= sweep.length_mm - sweep.ramp_mm / 2)
     at_mm, light = at_mm[good], readings[good, 2]
     if len(at_mm) < 2:

@@ -19,6 +19,8 @@ Measure = Callable[[Pixels], Measurement]
 
 CLEARANCE_MM = 2.0  # read on both sides of the front, at least, before it counts as inside the band
 WIDENINGS = 4
+SLIVER_POINTS = 2  # the measurement fills gaps up to this long, and counts them as faults
+CROSSINGS_IN_DOUBT = 6
 FULL_TRIES = 2  # while the coupon moves during them
 SCALE_TOLERANCE = 0.015  # the steps do not change, so more than this is a misplaced PZT or edge
 MOVED = "the coupon moved, or the light changed, during the scan"
@@ -82,12 +84,13 @@ class _Reader:
 
     def add_band(self, band: Plan) -> None:
         """With any sliver between it and what is read already, which would pass for readings that failed."""
-        plan = band | self.plan
-        for lines in (plan, plan.T):
-            lines[1:-1] |= lines[:-2] & lines[2:]
-            for middle in (lines[1:-2], lines[2:-1]):
-                middle |= lines[:-3] & lines[3:]
-        self.add(plan)
+        wider = band.copy()
+        for new, old, out in ((band, self.plan, wider), (band.T, self.plan.T, wider.T)):
+            for span in range(2, SLIVER_POINTS + 2):
+                bounded = (new[:-span] & old[span:]) | (old[:-span] & new[span:])
+                for offset in range(1, span):
+                    out[offset : offset - span] |= bounded
+        self.add(wider)
 
     def witness(self, line: Plan, step_mm: float, keep: bool = False) -> Floats:
         """Reads a line to compare at the end. Unless kept, it is no part of the scan."""
@@ -132,7 +135,13 @@ def _follow(
         return result, found
 
     # The spine shows how far the front has come; its shape is taken to be as it was.
-    _, found = look()
+    try:
+        _, found = look()
+    except _Doubt:  # more of the edges, and the old band, cost far less than a full scan
+        for along_mm in np.linspace(layout.station(0), layout.station(1), CROSSINGS_IN_DOUBT):
+            reader.add(layout.crossing(along_mm, lines=2))
+        reader.add_band(layout.band())
+        _, found = look()
     spine_mm = layout.spine_at(float(found.front[:, 0].mean()))
     advance_mm = float(found.front_at(spine_mm) - layout.front_at(spine_mm))
     reader.add_band(replace(layout, front=layout.front + np.array([advance_mm, 0])).band())
@@ -161,7 +170,7 @@ def _find_coupon(reader: _Reader, layout: Layout) -> Layout:
         low, high = (float(layout.edge(side, layout.station(end))) for side in (0, 1))
         return edge_shift(places(line, layout.across), reader.pixels[line].astype(float), low, high)
 
-    line = layout.crossing(0, REACH_MM + BEYOND_EDGE_MM, lines=1)
+    line = layout.crossing(layout.station(0), REACH_MM + BEYOND_EDGE_MM)
     reader.witness(line, layout.step_mm[1], keep=True)
     shift_mm = across_shift(0, line)
     layout = layout.moved(0, (shift_mm, shift_mm))
@@ -173,12 +182,12 @@ def _find_coupon(reader: _Reader, layout: Layout) -> Layout:
     )
 
     spine = layout.spine()
-    reader.add(layout.crossing(0) | layout.pzt_box(0))
+    reader.add(layout.pzt_box(0))
     reader.add(layout.spine(lines=1))  # one line on the way out, the other on the way back
-    line = layout.crossing(1, REACH_MM + BEYOND_EDGE_MM, lines=1)
+    line = layout.crossing(layout.station(1), REACH_MM + BEYOND_EDGE_MM)
     reader.add(line)
     layout = layout.moved(0, (0, across_shift(1, line)))
-    reader.add(layout.crossing(1) | layout.pzt_box(1))
+    reader.add(layout.pzt_box(1))
     reader.add(spine)
     return layout
 

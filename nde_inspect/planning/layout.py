@@ -13,11 +13,12 @@ from nde_inspect.results import Landmarks, Polyline
 Plan = NDArray[np.bool_]
 Floats = NDArray[np.floating[Any]]
 
-INTO_PZT_MM, OUT_OF_PZT_MM = 4.0, 3.0  # enough of its opaque body, and past the glue's halo
+INTO_PZT_MM, OUT_OF_PZT_MM = 3.5, 2.5  # enough of its opaque body, and past the glue's halo
 BESIDE_PZT_MM = 1.5
 STATION_MM = 6.0  # the edges are crossed this far inside the gauge, clear of the PZTs
 BEYOND_EDGE_MM = 3.0  # enough of the surround to know its level
 SPINE_LEAD_MM = 6.0  # of the insert, as a sample of what delamination looks like
+SPINE_TAIL_MM = 4.0  # past the far PZT, to see a front that has left the gauge
 STRAIGHT_SPINE_MM = 3.0  # a raster row serves while it drifts less than this across the coupon
 BAND_MM = 3.5  # either side of the front: the beam's blur, its waves, and level ground beyond both
 
@@ -92,11 +93,9 @@ class Layout:
             front=self.front + np.array([along_mm, ends[0] + share * (ends[1] - ends[0])]),
         )
 
-    def crossing(self, end: int, beyond_mm: float = BEYOND_EDGE_MM, lines: int = 2) -> Plan:
-        """Over both long edges, near one end of the gauge."""
-        return self._lines(self.along, self.station(end), self.step_mm[0], lines) & self._over_coupon(
-            beyond_mm
-        )
+    def crossing(self, along: float, beyond_mm: float = BEYOND_EDGE_MM, lines: int = 1) -> Plan:
+        """Over both long edges."""
+        return self._lines(self.along, along, self.step_mm[0], lines) & self._over_coupon(beyond_mm)
 
     def pzt_line(self, reach_mm: float) -> Plan:
         """Along the coupon, through the PZT at the cracked end and `reach_mm` beyond it either way."""
@@ -115,7 +114,7 @@ class Layout:
         """The reference: from the insert to the far PZT. It shows the lighting, and where the front is."""
         forward = self.along * self.heading
         start = min(self.pzts[0, 0] * self.heading, self.insert_mm * self.heading) - SPINE_LEAD_MM
-        span = (forward >= start) & (forward <= self.pzts[1, 0] * self.heading + INTO_PZT_MM)
+        span = (forward >= start) & (forward <= self.pzts[1, 0] * self.heading + SPINE_TAIL_MM)
         return self._lines(self.across, self.spine_at(self.along), self.step_mm[1], lines) & span
 
     def spine_at(self, along: Floats | float) -> Floats:
@@ -143,5 +142,5 @@ def plan_for(marks: Landmarks, step_mm: tuple[float, float]) -> Plan:
     layout = Layout.of(marks, step_mm)
     if layout is None:
         return np.ones(marks.shape, np.bool_)
-    ends = layout.crossing(0) | layout.crossing(1) | layout.pzt_box(0) | layout.pzt_box(1)
-    return ends | layout.spine() | layout.band()
+    ends = (layout.crossing(layout.station(end)) | layout.pzt_box(end) for end in (0, 1))
+    return np.logical_or(*ends) | layout.spine() | layout.band()

@@ -42,7 +42,8 @@ def changed(before: Floats, after: Floats, step_mm: float) -> bool:
     difference = np.abs(pair[1] - pair[0])
     steps = np.pad(np.abs(np.diff(pair)).max(axis=0), 1)
     slip = np.maximum(steps[:-1], steps[1:]) * min(STILL_MM / step_mm, 0.5)
-    noise = 1.48 * np.median(np.abs(np.diff(pair[1] - pair[0]))) / np.sqrt(2)
+    jitter = np.abs(np.diff(pair[1] - pair[0]))
+    noise = 1.48 * np.median(jitter[jitter > 0]) / np.sqrt(2) if jitter.any() else 0  # saturation has none
     # One point alone is a spike or a dropout: a coupon or a PZT that moves shows at both its edges.
     return int(np.sum(difference > slip + 4 * noise + DRIFT * np.abs(pair).max(axis=0))) >= 2
 

@@ -31,7 +31,7 @@ def test_the_raster_is_a_serpentine(bench):
     b = bench(size_mm=(1, 0.5))
     b.scanner.scan()
     visits = [line.split()[2:4] for line in b.rig.commands if line.startswith("G53")]
-    assert [x for x, _ in visits] == [f"X{x:.3f}" for x in (-174, -173.5, -173, -173, -173.5, -174)]
+    assert [x for x, _ in visits] == [f"X{x:.3f}" for x in (-173, -173.5, -174, -174, -173.5, -173)]
     assert len({y for _, y in visits[:3]}) == 1
 
 
