@@ -120,7 +120,7 @@ def _texture(laminate: Laminate, shape: tuple[int, int]) -> Floats:
     for grain_mm in (0.3, 1.0, 5.0):  # fibre bundles, tows, thickness
         coarse = rng.standard_normal([math.ceil(side * FINE_MM / grain_mm) for side in shape], np.float32)
         total += cv2.resize(coarse, shape[::-1], interpolation=cv2.INTER_CUBIC)
-    return np.exp(total * (laminate.texture / 1.5))
+    return np.asarray(np.exp(total * (laminate.texture / 1.5)))
 
 
 def _blobs(laminate: Laminate, stream: int, count: int, shape: tuple[int, int]) -> Floats:

@@ -125,7 +125,7 @@ def _laminate(scene: Scene, details: Details, along: Floats, across: Floats) -> 
     level += band * (np.minimum(level * 0.9, scene.edge_level) - level)
     level *= 1 + scene.weave * _ripple(details.weave, along, across, beam)
     level *= 1 + scene.mottle * _ripple(details.mottle, along, across, beam)
-    return level * _shade(details.ink, along, across, beam)
+    return np.asarray(level * _shade(details.ink, along, across, beam))
 
 
 def _shade(strokes: list[Stroke], along: Floats, across: Floats, blur_mm: float) -> Floats:

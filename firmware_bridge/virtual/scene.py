@@ -110,7 +110,8 @@ class Scene:
         shape -= shape.mean()
         # A young front is still nearly as straight as the insert, and nowhere behind it.
         shape *= min(1.0, 0.7 * self.length_mm / max(-shape.min(), 1e-9))
-        return np.interp(np.asarray(across_mm), samples, self.insert_end_mm + self.length_mm + shape)
+        front = self.insert_end_mm + self.length_mm + shape
+        return np.asarray(np.interp(np.asarray(across_mm), samples, front))
 
     def to_coupon(self, x_mm: Floats, y_mm: Floats) -> tuple[Floats, Floats]:
         """Stage coordinates as (along, across)."""

@@ -1,5 +1,263 @@
 """Commands for the clustering methods on their own."""
 
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any
+
 import typer
 
+from nde_inspect.cli.inputs import measuring_config, picture_paths
+from nde_inspect.cli.output import number
+from nde_inspect.clustering import CHOICES, DISTANCES, METHODS, OBJECTIVES, ClusteringError
+from nde_inspect.results import RESULT_KEYS, SettingsError
+
 app = typer.Typer()
+
+
+def _option(metavar: str, words: str, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=words)
+
+
+Out = Annotated[Path, _option("DIR", "Where the results are written.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")]
+Method = Annotated[str, _option("NAME", f"One of: {', '.join(METHODS)}.")]
+Seed = Annotated[int, _option("N", "The same seed gives the same result.")]
+Clusters = Annotated[
+    int | None, _option("K", "A fixed number of clusters; by default it is found.", "--clusters", "-k")
+]
+MaxClusters = Annotated[int | None, _option("K", "The most clusters to try; 30 by default.")]
+Objectives = Annotated[
+    str | None, _option("A,B,...", f"In place of the method's own: {', '.join(OBJECTIVES)}.")
+]
+Choice = Annotated[
+    str | None, _option("NAME", f"How the answer is taken from the front: {', '.join(CHOICES)}.")
+]
+Population = Annotated[int | None, _option("N", "100 by default.")]
+Generations = Annotated[int | None, _option("N", "At most; 200 by default.")]
+EarlyStop = Annotated[bool, typer.Option(help="Stop once the answer no longer changes.")]
+Threads = Annotated[int | None, _option("N", "They do not change the result.")]
+Rank = Annotated[
+    list[str] | None,
+    _option("A,B,...", "A set of objectives to rank by redundancy. Give it once for each set."),
+]
+SEARCH_OPTIONS = (
+    *("method", "seed", "clusters", "max_clusters", "objectives", "choice"),
+    *("population", "generations", "early_stop", "threads"),
+)
+
+
+@app.command()
+def segment(
+    context: typer.Context,
+    image: Annotated[Path, typer.Argument(metavar="IMAGE", help="A grey or colour image, or any scan.")],
+    out: Out = Path(),
+    truth: Annotated[str | None, _option("FILE", "An image of the true classes, to score against.")] = None,
+    extract: Annotated[
+        str | None, _option("ROW,COLUMN", "Also write the class at this pixel, without its specks.")
+    ] = None,
+    distance: Annotated[str | None, _option("NAME", f"Between pixels: {', '.join(DISTANCES)}.")] = None,
+    features: Annotated[str, _option("A,B,...", "The channels to use: red, green, blue.")] = "",
+    spatial: Annotated[bool, typer.Option(help="Denoise and correct the shading first.")] = True,
+    neighbourhood: Annotated[
+        int | None, _option("N", "Side of the square that refines labels: 1, 3 or 5.")
+    ] = None,
+    method: Method = "vmoga",
+    seed: Seed = 0,
+    clusters: Clusters = None,
+    max_clusters: MaxClusters = None,
+    objectives: Objectives = None,
+    choice: Choice = None,
+    population: Population = None,
+    generations: Generations = None,
+    early_stop: EarlyStop = True,
+    threads: Threads = None,
+    rank: Rank = None,
+    config: Annotated[Path | None, _option("FILE", "Settings, for their files section.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Cluster an image's pixels. Writes the labels, a picture of them and the Pareto front.
+
+    \b
+    Examples:
+      nde-inspect segment brain.png --out results
+      nde-inspect segment brain.png --truth classes.png --extract 90,60
+      nde-inspect segment photo.jpg --method fcm -k 4 --features red,green
+      nde-inspect segment brain.png --rank jm,xb,db --rank jm,dev,sep
+    """
+    from nde_inspect.exploring.jobs import Job, segment_file
+
+    reader = {}
+    if config:
+        from nde_inspect.config import load_config
+
+        reader = load_config(config).files.reader_options()
+    with _as_settings_error():
+        job = Job(image, out, truth, _listed(features), rank or (), _search_options(context))
+    summary = segment_file(
+        job, reader, _pixel(extract), spatial=spatial, distance=distance, neighbourhood=neighbourhood
+    )
+    print(json.dumps(summary) if as_json else "\n".join(_in_words(summary, "pixels")))
+
+
+@app.command()
+def cluster(
+    context: typer.Context,
+    table: Annotated[Path, typer.Argument(metavar="TABLE", help="Delimited text, one point a row.")],
+    out: Out = Path(),
+    truth: Annotated[
+        str | None, _option("COLUMN", "The true classes, to score against: a column, or a file of them.")
+    ] = None,
+    features: Annotated[
+        str, _option("A,B,...", "Columns, by name or number from 1; by default all the measurements.")
+    ] = "",
+    scale: Annotated[bool, typer.Option(help="Bring each column to the range 0 to 1 first.")] = True,
+    method: Method = "vmoga",
+    seed: Seed = 0,
+    clusters: Clusters = None,
+    max_clusters: MaxClusters = None,
+    objectives: Objectives = None,
+    choice: Choice = None,
+    population: Population = None,
+    generations: Generations = None,
+    early_stop: EarlyStop = True,
+    threads: Threads = None,
+    rank: Rank = None,
+    as_json: AsJson = False,
+) -> None:
+    """Cluster a table's rows. Writes the labels and the Pareto front.
+
+    \b
+    Examples:
+      nde-inspect cluster iris.csv --truth label
+      nde-inspect cluster hits.csv --features amplitude,duration --method adnsga2
+    """
+    from nde_inspect.exploring.jobs import Job, cluster_file
+
+    with _as_settings_error():
+        job = Job(table, out, truth, _listed(features), rank or (), _search_options(context))
+    summary = cluster_file(job, scale)
+    print(json.dumps(summary) if as_json else "\n".join(_in_words(summary, "rows")))
+
+
+@app.command()
+def compare(
+    scans: Annotated[list[str], typer.Argument(metavar="SCAN...", help="Scan files.")],
+    config_path: Annotated[Path | None, _option("FILE", "The settings file.", "--config")] = None,
+    methods: Annotated[str, _option("A,B,...", f"By default all: {', '.join(METHODS)}, otsu, fmm.")] = "",
+    out: Out = Path(),
+    as_json: AsJson = False,
+) -> None:
+    """Measure scans by every method. Prints area and time, and writes a sheet of overlays for each scan.
+
+    \b
+    Examples:
+      nde-inspect compare scan.tif --config coupon.yaml
+      nde-inspect compare scans/*.tif --methods vmoga,fcm,fmm --out sheets
+    """
+    from nde_inspect import comparing
+
+    config = measuring_config(config_path)
+    with _as_settings_error():
+        comparer = comparing.Comparer(config, _listed(methods))
+    paths, rejected = [Path(scan) for scan in scans], False
+    for scan, path, sheet in zip(scans, paths, picture_paths(paths, out, "compare"), strict=True):
+        trials = comparer.compare(path, sheet)
+        rejected |= any(trial.measurement.status == "rejected" for trial in trials)
+        rows = [
+            {"file": scan, "method": trial.method, "seconds": round(trial.seconds, 4)}
+            | {key: getattr(trial.measurement, key) for key in RESULT_KEYS}
+            for trial in trials
+        ]
+        print("\n".join(map(json.dumps, rows) if as_json else _trials_in_words(rows, sheet)), flush=True)
+    raise typer.Exit(int(rejected))
+
+
+@contextmanager
+def _as_settings_error() -> Iterator[None]:
+    try:
+        yield
+    except ClusteringError as error:
+        raise SettingsError(str(error)) from error
+
+
+def _search_options(context: typer.Context) -> dict[str, Any]:
+    return {name: context.params[name] for name in SEARCH_OPTIONS} | {
+        "method": context.params["method"].lower()
+    }
+
+
+def _listed(names: str) -> list[str]:
+    return [name.strip() for name in names.split(",") if name.strip()]
+
+
+def _pixel(text: str | None) -> tuple[int, int] | None:
+    if text is None:
+        return None
+    if not (match := re.fullmatch(r"\(? *(\d{1,9}) *[,; ] *(\d{1,9}) *\)?", text.strip())):
+        raise SettingsError(f"--extract takes a pixel's row and column from 0, such as 90,60, not {text!r}.")
+    return int(match[1]), int(match[2])
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[str]:
+    """The first column to the left, the others to the right."""
+    cells = [list(header), *([str(cell) for cell in row] for row in rows)]
+    first, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
+    for row in cells:
+        yield "  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)])
+
+
+def _in_words(summary: dict[str, Any], unit: str) -> Iterator[str]:
+    yield "{file}: K = {clusters} by {method}, {evaluations:,} evaluations in {seconds:.2f} s\n".format_map(
+        summary
+    )
+    clusters = enumerate(zip(summary["sizes"], summary["centres"], strict=True))
+    yield from _table(
+        ["cluster", unit, *summary["features"]],
+        ([label, f"{size:,}", *(f"{value:.5g}" for value in centre)] for label, (size, centre) in clusters),
+    )
+    if "ari" in summary:
+        yield f"\nARI {summary['ari']:.3f}"
+        scores = [*summary["classes"], summary | {"class": "all, by size"}]
+        yield from _table(
+            ["class", "accuracy", "volume error"],
+            (
+                [score["class"], f"{score['accuracy']:.3f}", f"{score['volume_error']:.1%}"]
+                for score in scores
+            ),
+        )
+    if extracted := summary.get("extracted"):
+        scored = "; against class {class}, accuracy {accuracy:.3f}, volume error {volume_error:.1%}"
+        yield (
+            "\nExtracted {pixels:,} pixels of cluster {cluster}" + scored * ("class" in extracted)
+        ).format_map(extracted)
+    if ranking := summary.get("ranking"):
+        yield ""
+        yield from _table(
+            ["objectives, least redundant first", "total correlation, bits"],
+            ([",".join(entry["objectives"]), f"{entry['total_correlation_bits']:.2f}"] for entry in ranking),
+        )
+    yield "\nWrote " + ", ".join(summary["files"])
+
+
+def _trials_in_words(rows: Sequence[dict[str, Any]], sheet: Path) -> Iterator[str]:
+    yield rows[0]["file"]
+    lines = _table(
+        ["method", "area cm²", "±", "K", "time ms"],
+        (
+            [
+                row["method"],
+                *(
+                    number(row[key], form)
+                    for key, form in [("area_cm2", ".3f"), ("uncertainty_cm2", ".3f"), ("clusters", "d")]
+                ),
+                f"{1000 * row['seconds']:.0f}",
+            ]
+            for row in rows
+        ),
+    )
+    remarks = ["status", *(f"{row['status']}  {row['reason']}".rstrip() for row in rows)]
+    yield from map("{}  {}".format, lines, remarks)
+    yield f"Sheet: {sheet}\n"

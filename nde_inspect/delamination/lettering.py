@@ -18,6 +18,10 @@ SPELLINGS = {"±": "+/-", "×": "x", "−": "-", "–": "-", "—": "-", "°": "
 SPELLINGS |= {"≤": "<=", "≥": ">=", "→": "->", "‘": "'", "’": "'", "“": '"', "”": '"'}
 
 
+def blank(width: int, height: int, colour: Colour = (255, 255, 255)) -> Picture:
+    return np.tile(np.full((1, width, 3), colour, np.uint8), (height, 1, 1))
+
+
 def legible(text: str) -> str:
     """The text on one line, with what the font cannot draw spelled out or, failing that, as its code."""
     return "".join(map(_legible, unicodedata.normalize("NFC", " ".join(text.split()))))
@@ -39,7 +43,7 @@ def _has_glyph(letter: str) -> bool:
     drawn = [
         cv2.putText(np.zeros((24, 24), np.uint8), text, (2, 17), FONT, SIZE, 255) for text in (letter, "?")
     ]
-    return not np.array_equal(*drawn)
+    return not np.array_equal(drawn[0], drawn[1])
 
 
 def text_width(text: str, size: float = SIZE) -> int:

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from nde_inspect.delamination.lettering import INK, Colour, Picture, text_width, wrap, write
+from nde_inspect.delamination.lettering import INK, Colour, Picture, blank, text_width, wrap, write
 from nde_inspect.results import Landmarks, Measurement, Polyline
 
 # The layout, in the picture's own pixels
@@ -100,10 +100,11 @@ def _grey_view(pixels: NDArray[Any], width: int, height: int) -> tuple[Picture, 
         values[unread] = black
         grey = np.clip((values - black) * (255 / (white - black)), 0, 255).astype(np.uint8)
     how = cv2.INTER_AREA if grey.shape[1] > width and grey.shape[0] > height else cv2.INTER_NEAREST_EXACT
-    view = np.asarray(cv2.cvtColor(cv2.resize(grey, (width, height), interpolation=how), cv2.COLOR_GRAY2BGR))
+    fitted = cv2.resize(grey, (width, height), interpolation=how)
+    view = np.asarray(cv2.cvtColor(fitted, cv2.COLOR_GRAY2BGR), np.uint8)
     if unread.any():
         where = cv2.resize(unread.view(np.uint8) * np.uint8(255), (width, height), interpolation=how)
-        cv2.copyTo(_blank(width, height, UNREAD), where, view)
+        cv2.copyTo(blank(width, height, UNREAD), where, view)
     return view, bool(unread.any())
 
 
@@ -158,14 +159,10 @@ def _draw_marks(view: Picture, marks: list[Mark], found: Landmarks, zoom: tuple[
         cv2.polylines(view, placed(mark.lines), mark.closed, mark.colour, 2, cv2.LINE_AA, SUBPIXEL_BITS)
 
 
-def _blank(width: int, height: int, colour: Colour = (255, 255, 255)) -> Picture:
-    return np.tile(np.full((1, width, 3), colour, np.uint8), (height, 1, 1))
-
-
 def _heading(measurement: Measurement, title: str, width: int) -> Picture:
     titles = wrap(title, width - 2 * MARGIN, 2, TITLE_SIZE)
     reasons = wrap(measurement.reason, width - 2 * MARGIN, 6)
-    picture = _blank(width, (len(titles) + len(reasons) + 2) * LINE + 6)
+    picture = blank(width, (len(titles) + len(reasons) + 2) * LINE + 6)
     y = LINE + 4
     for line in titles:
         write(picture, line, MARGIN, y, size=TITLE_SIZE)
@@ -202,7 +199,7 @@ def _round_number(least: float) -> float:
 def _with_axes(view: Picture, zoom: tuple[float, float], page_width: int) -> Picture:
     height, width = view.shape[:2]
     top = 8  # room for the first row's number
-    picture = _blank(page_width, top + height + AXIS_HEIGHT)
+    picture = blank(page_width, top + height + AXIS_HEIGHT)
     picture[top : top + height, AXIS_WIDTH : AXIS_WIDTH + width] = view
     left, bottom = AXIS_WIDTH - 1, top + height
     cv2.rectangle(picture, (left, top - 1), (AXIS_WIDTH + width, bottom), INK)
@@ -224,7 +221,7 @@ def _with_axes(view: Picture, zoom: tuple[float, float], page_width: int) -> Pic
 
 
 def _legend(marks: list[Mark], missing: str, mm_per_px: float | None, width: int) -> Picture:
-    picture = _blank(width, 2 * LINE + 14)
+    picture = blank(width, 2 * LINE + 14)
     if mm_per_px:
         bar_mm = _round_number(70 * mm_per_px)
         end = AXIS_WIDTH + round(bar_mm / mm_per_px)

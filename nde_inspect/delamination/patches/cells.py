@@ -45,7 +45,7 @@ def filled(image: Image) -> Image:
     if not gaps.any() or gaps.all():
         return np.nan_to_num(image)
     _, nearest = cv2.distanceTransformWithLabels(gaps.view(np.uint8), cv2.DIST_L2, 3, labelType=1)
-    return np.asarray(image[~gaps][nearest - 1], np.float32)
+    return np.asarray(image[~gaps][nearest.astype(np.int32, copy=False) - 1], np.float32)
 
 
 def lit(image: Image) -> Image:

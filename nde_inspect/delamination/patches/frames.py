@@ -105,7 +105,7 @@ def compare_frames(
     return Comparison(
         step_mm=math.sqrt(field_mm[0] * field_mm[1] / scan.size),
         darker=darker or negative,
-        ratio=scan / np.where(opaque, np.float32(np.nan), before),
+        ratio=np.asarray(scan / np.where(opaque, np.nan, before), np.float32),
         unread=np.isnan(scan) & ~unpaired,
         unpaired=unpaired,
         clipped=clipped > 0.5,
@@ -167,7 +167,7 @@ def _on_grid(
     else:
         values[~read] = 0
         weight = resized(read, size)
-        cells = resized(values, size) / np.where(weight > 0.3, weight, np.float32(np.nan))
+        cells = np.asarray(resized(values, size) / np.where(weight > 0.3, weight, np.nan), np.float32)
     if not percentile(cells, 75) > LEAST_SIGNAL * noise_of(cells):
         raise PatchError(f"{name.capitalize()} is dark, or nothing but noise. Check that the light was on.")
     top = values == values.max()

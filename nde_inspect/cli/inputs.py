@@ -1,0 +1,41 @@
+"""What the commands that measure loose files have in common."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from nde_inspect.config import Config
+
+
+def measuring_config(path: Path | None) -> Config:
+    """The settings in a file or, with a notice, the standard coupon."""
+    from nde_inspect.config import load_config, standard_coupon
+
+    if path:
+        config = load_config(path)
+        config.require_geometry()
+        return config
+    print(
+        "No --config, so assuming the standard coupon: PZTs 100 mm apart, 25 mm wide, "
+        "the insert ending at the PZT.",
+        file=sys.stderr,
+    )
+    return standard_coupon()
+
+
+def picture_paths(scans: list[Path], folder: Path, kind: str) -> list[Path]:
+    """NAME.KIND.png for each scan, numbered where another picture or a scan has that name."""
+    folder.mkdir(parents=True, exist_ok=True)
+    used = {scan.name.casefold() for scan in scans}
+    paths = []
+    for scan in scans:
+        name, repeat = f"{scan.stem}.{kind}.png", 1
+        while name.casefold() in used:
+            repeat += 1
+            name = f"{scan.stem}.{kind}-{repeat}.png"
+        used.add(name.casefold())
+        paths.append(folder / name)
+    return paths
