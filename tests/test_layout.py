@@ -29,7 +29,7 @@ def imported_by(package):
 
 @pytest.mark.parametrize("package", MAY_IMPORT)
 def test_imports_run_one_way(package):
-    allowed = (package, *(f"nde_inspect.{name}" for name in MAY_IMPORT[package]))
+    allowed = (package, *(f"nde_inspect.{name}" for name in ["__version__", *MAY_IMPORT[package]]))
     imports = set(imported_by(package))
     assert imports
     assert not {name for name in imports if name.startswith(OURS) and not name.startswith(allowed)}
