@@ -43,7 +43,7 @@ class FolderSource:
 
     def rest(self) -> str:
         self._watch = None
-        return "New files stay in the watched folder until `resume`."
+        return "New files stay in the watched folder."
 
     def resume(self) -> str:
         return f"Watching {self._folder} for scans."

@@ -97,7 +97,7 @@ class Daemon:
             self._at_rest = ""
         elif not self._at_rest:
             self._at_rest = source.rest()
-            self._journal.say(State.PAUSED, f"Paused. {self._at_rest} `nde-inspect resume` goes on.")
+            self._journal.say(State.PAUSED, f"Paused. {self._at_rest} Go on with `nde-inspect resume`.")
             log.info("Paused. %s", self._at_rest)
         if self._paused:
             source.store()

@@ -39,7 +39,7 @@ def status_of(run: Run) -> dict[str, Any]:
 
 def as_text(status: Mapping[str, Any]) -> str:
     lines = [("Run", f"{status['specimen']}, in {status['run']}")]
-    lines.append(("State", f"{status['state']}. {in_a_line(status['message'], status)}"))
+    lines += [("State", status["state"]), ("", in_a_line(status["message"], status))]
     if status["heartbeat_age_s"] is not None and status["state"] != "finished":
         lines.append(("Heartbeat", f"{duration(status['heartbeat_age_s'])} ago"))
     if status["cycle"] is not None:

@@ -87,6 +87,7 @@ def test_each_write_step_fails_in_turn(lab, monkeypatch, source, crashes):
     monkeypatch.setattr(loop, "POLL_S", 0.002)
     monkeypatch.setattr(loop, "CHORES_S", 0)
     monkeypatch.setattr(journal, "BUSY_BEAT_S", 1)
+    monkeypatch.setattr("firmware_bridge.grbl.DEBOUNCE_S", 0)
     monkeypatch.setattr(
         recipe, "measure_or_reject", lambda *_, **__: Measurement("rejected", "Not measured.")
     )
