@@ -20,9 +20,8 @@ def clean(picture: Picture) -> tuple[Picture, list[str]]:
     """The picture with levels from 0 (darkest) to 1 (brightest), and any reasons to doubt it."""
     values, zero = _rough_levels(picture.values)
     values = _without_unwritten(_without_unwritten(values).T).T
-    read = np.count_nonzero(~np.isnan(values))
     filled = _fill(values)
-    filled_share = 1 - read / max(np.count_nonzero(~np.isnan(filled)), 1)
+    filled_share = float(np.mean(np.isnan(values) & ~np.isnan(filled) & ~picture.ignored))
     values = _without_backlash(_without_backlash(filled).T).T
     values = _fill(_without_specks(values))
 

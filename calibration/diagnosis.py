@@ -8,6 +8,7 @@ from calibration.picture import Picture
 
 PURE_NOISE = 0.85  # the scatter between neighbours, as a share of the whole picture's
 SATURATED_SHARE = 0.9
+DARK_LEVEL = 0.04
 CLIPPED_SHARE = 0.15  # of the gauge
 STEP_TOLERANCES = (0.01, 0.08)  # along, and across, where a bright surround eats into the edges
 STOPPED_SHARE = 0.03  # of the lines, unread at one side of the frame
@@ -22,7 +23,7 @@ def explain(picture: Picture) -> str:
     values = picture.values[~np.isnan(picture.values)]
     if np.mean(values > 0.99) > SATURATED_SHARE:
         return SATURATED
-    return stopped(picture) or (NO_LIGHT if is_noise(picture) else "")
+    return stopped(picture) or (NO_LIGHT if is_noise(picture) else _beam_lost(picture))
 
 
 def doubts(gauge: Gauge, known_step_mm: tuple[float, float] | None) -> list[str]:
@@ -66,4 +67,14 @@ def stopped(picture: Picture) -> str:
         count = int(lines.all(axis=1).argmin())
         if count > STOPPED_SHARE * len(lines) and lines[count:].mean() < SPARSE_SHARE:
             return f"The scan stopped part-way: {count / len(lines):.0%} of it was not read. Scan again."
+    return ""
+
+
+def _beam_lost(picture: Picture) -> str:
+    """Says so if whole lines are dark, between lines that are lit."""
+    for lines in (picture.values, picture.values.T):
+        dark = np.mean(lines < DARK_LEVEL, axis=1) > 0.98
+        lit = np.flatnonzero(~dark)
+        if lit.size and (count := np.count_nonzero(dark[lit[0] : lit[-1]])):
+            return f"No light came through in {count} lines of the scan. Check the laser, and scan again."
     return ""

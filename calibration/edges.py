@@ -1,8 +1,10 @@
 """The coupon's two long edges, in a picture where it lies roughly along the rows."""
 
+from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
-import cv2
+
 import numpy as np
 
 from calibration.errors import CalibrationError
@@ -12,10 +14,11 @@ STRIPS = 24  # the picture is averaged in this many strips along the coupon, whi
 MAX_SLOPE = 0.35  # rows per column: five degrees of tilt, with steps as unequal as 1 to 4
 LEAST_STRENGTH = 0.2  # of the strongest line: an edge against black is weak beside the rim's inner side
 NOISE_FACTOR = 6.0  # over the usual line, so that a scanner's row stripes are no edge
-BLANK_SHARE = 0.94  # only wires cross the space between a coupon and its holder
+BLANK_SHARE = 0.85  # of the space between a coupon and its holder is open beam
 MAX_TAPER = 0.12  # of the width: edges that part by more do not belong to one coupon
 
 WHAT_TO_DO = "Scan at least 3 mm beyond both edges, or set manual.coupon_edges_px."
+ONE_EDGE = f"Found one of the coupon's long edges, need both. {WHAT_TO_DO}"
 
 
 class Line(NamedTuple):
@@ -25,11 +28,41 @@ class Line(NamedTuple):
     def at(self, column: Floats | float) -> Floats:
         return np.asarray(self.row + self.slope * column)
 
+    def moved(self, rows: float) -> "Line":
+        return Line(self.row + rows, self.slope)
+
 
 def find_edges(picture: Picture) -> tuple[Line, Line]:
-    """The upper and the lower edge: the outermost straight lines that run the coupon's length."""
-    rows, columns = picture.values.shape
-    span = max(1, rows // 100)
+    """The upper and the lower edge: the outermost straight lines, unless they are a holder's."""
+    upper, lower = _outermost_lines(picture)
+    rows, columns = np.indices(picture.values.shape, sparse=True)
+    inset = 3 * _span(picture)
+    holder = np.zeros(picture.values.shape, bool)
+    for edge, inwards in ((upper, 1), (lower, -1)):
+        if _is_blank(_along(picture, edge.moved(inwards * inset))):
+            holder |= inwards * (rows - edge.at(columns)) < inset - 1
+    if holder.any():
+        with suppress(CalibrationError):
+            upper, lower = _outermost_lines(replace(picture, ignored=picture.ignored | holder))
+    width = float(lower.at(columns.mean()) - upper.at(columns.mean()))
+    taper = abs(upper.slope - lower.slope) * columns.size
+    if width < max(6, rows.size / 10) or taper > MAX_TAPER * width:
+        raise CalibrationError(ONE_EDGE)
+    outside = (max(2 * _span(picture), 0.05 * width), 0.12 * width)
+    if not any(
+        _alike(_along(picture, upper.moved(-out)), _along(picture, lower.moved(out))) for out in outside
+    ):
+        raise CalibrationError(ONE_EDGE)
+    return upper, lower
+
+
+def _span(picture: Picture) -> int:
+    """The rows over which an edge's blur is expected to reach."""
+    return max(1, len(picture.values) // 100)
+
+
+def _outermost_lines(picture: Picture) -> tuple[Line, Line]:
+    columns, span = picture.values.shape[1], _span(picture)
     centres, gradient = _strip_gradients(picture, span)
     slope, strength, sign = _strongest_direction(gradient, centres - columns / 2, span)
 
@@ -42,25 +75,16 @@ def find_edges(picture: Picture) -> tuple[Line, Line]:
     def line(row: float) -> Line:
         return Line(row - slope * columns / 2, slope)
 
-    for outer, inner in ((0, 1), (-1, -2)):
-        while len(found) > 2 and _is_blank(_along(picture, line((found[outer] + found[inner]) / 2))):
-            del found[outer]  # the edge of a holder
     if not found or strength.max() < 3 * usual:
         raise CalibrationError(f"Found no coupon in the scan: it has no long straight edges. {WHAT_TO_DO}")
-    one_edge = CalibrationError(f"Found one of the coupon's long edges, need both. {WHAT_TO_DO}")
-    if found[-1] - found[0] < max(6, rows / 10):
-        raise one_edge
-    upper, lower = (_refined(line(row), sign[row] * gradient, centres, span) for row in (found[0], found[-1]))
+
+    def outermost(candidates: list[int]) -> Line | None:
+        lines = (_refined(line(row), sign[row] * gradient, centres, span) for row in candidates)
+        return next(filter(None, lines), None)
+
+    upper, lower = outermost(found), outermost(found[::-1])
     if upper is None or lower is None:
-        raise one_edge
-    width = float(lower.at(columns / 2) - upper.at(columns / 2))
-    taper = abs(upper.slope - lower.slope) * columns / max(width, 1)
-    surrounds = (
-        (_along(picture, Line(edge.row + side * rows_out, edge.slope)) for edge, side in ((upper, -1), (lower, 1)))
-        for rows_out in (max(2 * span, 0.05 * width), 0.12 * width)
-    )
-    if taper > MAX_TAPER or not any(_alike(*sides) for sides in surrounds):
-        raise one_edge
+        raise CalibrationError(ONE_EDGE)
     return upper, lower
 
 
@@ -70,23 +94,20 @@ def _strip_gradients(picture: Picture, span: int) -> tuple[Floats, Floats]:
     values = np.log(np.clip(np.where(picture.ignored, np.nan, picture.values), 0, 1) + 0.1)
     gradient = np.full(values.shape, np.nan, np.float32)
     gradient[span:-span] = values[2 * span :] - values[: -2 * span]
-    read = ~np.isnan(gradient)
-
-    def by_strip(layer: Floats) -> Floats:
-        size = (min(STRIPS, layer.shape[1]), len(layer))
-        return np.asarray(cv2.resize(layer.astype(np.float32), size, interpolation=cv2.INTER_AREA), float)
-
-    counts = (
-        read.sum(axis=0, keepdims=True) ** 2 + 1e-3
-    )  # in a sparse scan, the columns that cross the coupon
-    centres = (by_strip(counts * np.arange(values.shape[1])) / by_strip(counts))[0]
-    return centres, weighted(by_strip(np.where(read, gradient, 0)), by_strip(read.astype(np.float32)))
+    counts = np.count_nonzero(~np.isnan(gradient), axis=0)
+    crossing = np.flatnonzero(counts >= 0.6 * counts.max())  # a sparse scan has only a few such columns
+    starts = np.flatnonzero(np.diff(crossing * STRIPS // len(counts), prepend=-1))
+    gradient = gradient[:, crossing]
+    layers = (np.nan_to_num(gradient), ~np.isnan(gradient))
+    total, read = (np.add.reduceat(layer, starts, axis=1, dtype=float) for layer in layers)
+    centres = np.add.reduceat(crossing, starts) / np.diff(starts, append=len(crossing))
+    return centres, weighted(total, read)
 
 
 def _strongest_direction(gradient: Floats, offsets: Floats, span: int) -> tuple[float, Floats, Floats]:
     """The slope that best lines the strips up; then each row's strength and sign as a line of that slope."""
     rows, strips = gradient.shape
-    length = float(np.ptp(offsets))
+    length = max(float(np.ptp(offsets)), 1.0)
     count = int(min(MAX_SLOPE * length, rows) / span)
     slopes = np.arange(-count, count + 1) * span / length
     shifts = np.rint(slopes[:, None] * offsets).astype(np.intp)
@@ -97,7 +118,7 @@ def _strongest_direction(gradient: Floats, offsets: Floats, span: int) -> tuple[
         windows = np.lib.stride_tricks.sliding_window_view(layer, rows, axis=1)
         return np.asarray(windows[np.arange(strips), shifts[chosen] + pad])
 
-    sums = lined_up(np.nan_to_num(np.abs(padded)).astype(np.float32), slice(None)).sum(axis=1)
+    sums = lined_up(np.nan_to_num(padded).astype(np.float32), slice(None)).sum(axis=1)
     best = int(np.square(np.square(sums)).sum(axis=1).argmax())
     lines = lined_up(padded, best)
     seen = np.count_nonzero(~np.isnan(lines), axis=0)
@@ -133,7 +154,7 @@ def _along(picture: Picture, line: Line) -> Floats:
 
 
 def _is_blank(values: Floats) -> bool:
-    return bool(values.size and max(np.mean(values > 0.97), np.mean(values < 0.03)) > BLANK_SHARE)
+    return bool(values.size and np.mean(values > 0.97) > BLANK_SHARE)
 
 
 def _alike(above: Floats, below: Floats) -> bool:

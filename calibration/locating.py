@@ -35,7 +35,7 @@ class Calibration:
     """The gauge, or why there is none. Whatever was found is given in the scan's pixels either way."""
 
     gauge: Gauge | None = None
-    problem: str = ""
+    problem: str = ""  # why there is no gauge, or why to doubt it
     edges: tuple[Floats, ...] = ()
     pzts: tuple[Floats, ...] = ()  # closed outlines
     opaque: float | None = None  # the PZTs' level in the gauge's picture
@@ -71,7 +71,7 @@ def calibrate(picture: Picture, layout: Layout, shape: tuple[int, ...]) -> Calib
         for upright in ways:
             turned = picture.transposed() if upright else picture
             found = _attempt(turned.inverted() if negative else turned, layout, shape)
-            if found.gauge is not None:
+            if found.gauge is not None and not (found.problem and negative):
                 return replace(found, negative=negative)
             failures.append(found)
     return replace(failures[0], problem=diagnosis.explain(picture) or failures[0].problem)
@@ -105,7 +105,8 @@ def _attempt(picture: Picture, layout: Layout, shape: tuple[int, ...]) -> Calibr
             Gauge.between(picture, edges, inner, *lengths), end_sigmas_mm=(near.sigma_mm, far.sigma_mm)
         )
         outlines = (rough.to_scan(near.outline_mm), rough.to_scan(far.outline_mm))
-        return Calibration(_checked(gauge), "", lines, outlines, min(near.level, far.level))
+        doubt = "" if blobs[0].cut or blobs[1].cut else pzts.doubt(near, far)
+        return Calibration(_checked(gauge), doubt, lines, outlines, min(near.level, far.level))
     except CalibrationError as error:
         return replace(found, problem=str(error))
 

@@ -18,9 +18,10 @@ WIRE_MM = 1.5  # anything thinner is a wire or a pen line
 RIM_SHARE = 0.08  # of the width, at each edge, is left out of the search
 SAMPLES_ACROSS = 64
 THRESHOLDS = (0.06, 0.12, 0.22, 0.35, 0.5)  # of the laminate's level: one lies between opaque and the insert
-OPAQUE = 0.1  # of the laminate's level: the most that the middle of a PZT lets through
+OPAQUE = 0.14  # of the laminate's level: the most that the middle of a PZT lets through
 CORE_SHARE = 0.3  # of a PZT is that dark despite the blur; an ink dot is darkest at one point only
 MAX_MISMATCH = 1.5  # between two PZTs' sizes, and between one's length and breadth, with solder and blur
+MAX_DISTORTION = 1.15  # blur and glue change a fitted outline's proportions by less
 RAYS = 64
 RAY_STEP_MM = 0.1
 BLURRED_WEIGHT = 0.15  # of a ray that leaves the PZT into other laminate than most do
@@ -47,6 +48,7 @@ class Pzt(NamedTuple):
     sigma_mm: float
     outline_mm: Floats
     level: float  # of its opaque middle
+    aspect: float  # its length over its breadth
 
 
 class _Outline(NamedTuple):
@@ -127,12 +129,12 @@ def fit_pzts(gauge: Gauge, blobs: list[Blob]) -> list[Pzt]:
     outlines = [_trace_outline(gauge, blob, outward) for blob, outward in zip(blobs, (-1, 1), strict=True)]
     fitted, aspect = {}, (1.0, 0.2)
     for index in sorted((0, 1), key=lambda index: -outlines[index].weights.sum()):
-        fitted[index], shape = _fit_pzt(gauge, outlines[index], aspect)
-        aspect = (shape[2] / shape[3], 0.2 if blobs[index].cut else 1.5)
+        fitted[index] = _fit_pzt(gauge, outlines[index], aspect)
+        aspect = (fitted[index].aspect, 0.2 if blobs[index].cut else 1.5)
     return [fitted[0], fitted[1]]
 
 
-def _fit_pzt(gauge: Gauge, outline: _Outline, aspect: tuple[float, float]) -> tuple[Pzt, Floats]:
+def _fit_pzt(gauge: Gauge, outline: _Outline, aspect: tuple[float, float]) -> Pzt:
     facing = -outline.outward * outline.points[:, 0] > np.abs(outline.points[:, 1])
     hidden = CalibrationError(f"A PZT's inner edge is hidden or was not read. {WHAT_TO_DO}")
     if np.count_nonzero(facing) < RAYS // 10:
@@ -147,7 +149,19 @@ def _fit_pzt(gauge: Gauge, outline: _Outline, aspect: tuple[float, float]) -> tu
     rays = _directions()
     points = rays / np.linalg.norm(rays, power, axis=1, keepdims=True) * shape[2:] + shape[:2]
     inner = np.array([to_inner @ shape, shape[1]])
-    return Pzt(outline.centre + inner, sigma_mm, outline.centre + points, outline.level), shape
+    return Pzt(outline.centre + inner, sigma_mm, outline.centre + points, outline.level, shape[2] / shape[3])
+
+
+def doubt(near: Pzt, far: Pzt) -> str:
+    """Why two whole outlines may not be those of PZTs in a rightly scaled gauge, or nothing."""
+    stretch = np.log([near.aspect, far.aspect])
+    lengths = np.log([np.ptp(pzt.outline_mm[:, 0]) for pzt in (near, far)])
+    if max(stretch.min(), -stretch.max(), np.ptp(lengths) / 2) < math.log(MAX_DISTORTION):
+        return ""
+    return (
+        "The PZTs do not come out as like discs or squares. Check specimen.pzt_gap_mm and width_mm, "
+        "and the edges on the overlay; or set manual.pzt_edges_px."
+    )
 
 
 def _directions() -> Floats:
@@ -194,7 +208,9 @@ def _trace_outline(gauge: Gauge, blob: Blob, outward: int) -> _Outline:
     return _Outline(centre, outward, points, np.where(blurred, BLURRED_WEIGHT, 1.0)[found], opaque)
 
 
-def _fit_shape(outline: _Outline, power: int, aspect: tuple[float, float]) -> tuple[Floats, Floats, float, int]:
+def _fit_shape(
+    outline: _Outline, power: int, aspect: tuple[float, float]
+) -> tuple[Floats, Floats, float, int]:
     """A superellipse (round at power 2, square at a high one): centre and half-axes, covariance, misfit.
 
     `aspect` is the expected ratio of the half-axes, and its weight beside that of one point.

@@ -69,8 +69,9 @@ def mount(scan: Scan, config: Config) -> Mounting:
         specimen.pzt_gap_mm, specimen.width_mm, scale, upright, manual.pzt_edges_px, manual.coupon_edges_px
     )
     mounting = Mounting(calibrate(picture, layout, shape), shape)
+    doubts += filter(None, [mounting.calibration.problem])
     if mounting.calibration.gauge is None:
-        raise Rejected(mounting.calibration.problem, mounting.landmarks)
+        raise Rejected(" ".join(doubts), mounting.landmarks)
     step_mm = config.calibration.step_mm or scan.step_mm
     doubts += diagnosis.doubts(mounting.gauge, (step_mm[0], step_mm[-1]) if step_mm else None)
     return replace(mounting, doubts=tuple(doubts))

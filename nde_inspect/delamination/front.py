@@ -16,12 +16,13 @@ from nde_inspect.delamination.tracing import BLUR_MM, trace
 AT_INSERT_MM = 3.0  # a step this near the insert's end cannot be told from it
 END_MM = 4.0  # steps further than this outside the gauge and the insert's end may be grips or hinges
 LEAST_SHARE = 0.3  # of the insert's step: a weaker one further on is not taken for the front
+CLEAR_FRONT = 0.2  # but one this high is, however dark the insert
 PLACING_SIGMA_STEPS = 0.08  # sampling, and a detector that is not quite linear, move any edge this much
 PLACING_SIGMA_MM = 0.06
-HEALTHY_MM = 0.5  # a length that is less than this and than its own interval is only the insert's end
+HEALTHY_MM = 0.25  # a front this near the insert's end is that end, blurred
 COVERAGE = 1.96
 HIDDEN_SHARE = 0.75  # of the width: a front that shows in less than the rest is a guess
-WIDEST_INTERVAL_MM = 1.0
+WIDEST_INTERVAL_MM = 0.8
 
 
 class UnreadFront(FrontError):
@@ -47,7 +48,7 @@ def starts_at_far_end(profile: Profile) -> bool:
     strip = profile.strip
     if not strip.darker:
         # Teflon may stay dark where delamination is bright, so the insert's own edge is the better sign.
-        near, far = doubts.shows_insert(profile), doubts.shows_insert(profile.reversed())
+        near, far = doubts.shows_dark_insert(profile), doubts.shows_dark_insert(profile.reversed())
         if near != far:
             return far
     reach_mm = strip.gap_mm / 2 - min(strip.insert_end_mm, 0) + END_MM
@@ -84,7 +85,12 @@ def find_front(
         found.append(
             f"The front is placed only to ±{uncertainty_mm:.1f} mm. Scan with more light or a finer step."
         )
-    if length_mm < min(uncertainty_mm, HEALTHY_MM) and strip.insert_end_mm >= 0:
+    # Wires only ever add to a front, so it is the usual row that tells whether there is more than the insert.
+    if (
+        strip.insert_end_mm >= 0
+        and np.percentile(front_mm, 40) < strip.insert_end_mm + HEALTHY_MM
+        and length_mm < 2 * HEALTHY_MM
+    ):
         uncertainty_mm = max(uncertainty_mm, length_mm + uncertainty_mm / 2)
         front_mm, length_mm = np.full(len(front_mm), strip.insert_end_mm), 0.0
     return Front(front_mm, length_mm, uncertainty_mm, region.clusters, past_gauge, tuple(found))
@@ -103,9 +109,13 @@ def _front_step(profile: Profile) -> Step | None:
     start_mm, end_mm = min(strip.insert_end_mm, 0) - END_MM, strip.gap_mm + END_MM
     rising = [step for step in profile.steps if step.height > 0 and start_mm < step.at_mm < end_mm]
     insert = [step for step in rising if step.at_mm < strip.insert_end_mm + AT_INSERT_MM]
-    least = LEAST_SHARE * max((step.height for step in insert), default=0)
+    least = _least_front(max((step.height for step in insert), default=0))
     beyond = [step for step in rising if step not in insert and step.height > least]
     return max(beyond or insert, key=lambda step: step.height, default=None)
+
+
+def _least_front(insert_height: float) -> float:
+    return min(LEAST_SHARE * insert_height, CLEAR_FRONT)
 
 
 def _levels(profile: Profile, step: Step | None) -> tuple[float, float]:
@@ -119,7 +129,7 @@ def _levels(profile: Profile, step: Step | None) -> tuple[float, float]:
     past_insert_mm = strip.insert_end_mm + max(0.75, strip.step_mm[0])
     start_mm = max(step.at_mm - 2 * SIDE_MM[1], past_insert_mm)
     damaged = profile.level(start_mm, max(step.at_mm - SIDE_MM[0], start_mm + strip.cell_mm[0]))
-    if not healthy - damaged > max(LEAST_SHARE * step.height, 0.7 * profile.least_height):
+    if not healthy - damaged > max(_least_front(step.height), 0.7 * profile.least_height):
         damaged = healthy - step.height
     return damaged, healthy
 

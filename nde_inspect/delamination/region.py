@@ -1,6 +1,7 @@
 """From clusters to the delaminated region: which clusters, the window vote, and the piece at the insert."""
 
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import cv2
@@ -8,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nde_inspect.delamination.steps import MARK_MM, Profile
-from nde_inspect.delamination.strip import Floats, Mask, local_mean
+from nde_inspect.delamination.strip import Floats, Mask, local_mean, nearest_read
 
 Classify = Callable[
     [Floats], NDArray[np.integer[Any]]
@@ -16,6 +17,7 @@ Classify = Callable[
 
 WEAVE_MM = 1.5  # averaged away before clustering
 OVERSHOOT = 0.25  # of the step. Levels further out are cut off, so that ink and the insert take no clusters
+BEND_MM = 1.0  # a tongue or a notch in the front must be twice this wide to be followed
 MARGIN_MM = 8.0  # beyond the insert's end and the far PZT, so that a front at either has two sides
 
 
@@ -44,16 +46,30 @@ def find_region(
     damaged[:, insert] = read[:, insert] = True
     window = strip.cells(min(window_mm, strip.width_mm / 2), 1)
     piece = piece_at_insert(window_vote(_carried_on(damaged, read), window), strip.cells(MARK_MM))
-    # The end that best parts the piece from the rest; islands of bridging fibre behind it count as damage.
-    last = np.cumsum(np.where(piece, 1, -1), axis=1).argmax(axis=1)
-    return Region(along_mm[last] + strip.cell_mm[0] / 2, int(np.count_nonzero(sizes)))
+    ends_mm = along_mm[_last_columns(piece, BEND_MM / strip.cell_mm[1])] + strip.cell_mm[0] / 2
+    return Region(ends_mm, int(np.count_nonzero(sizes)))
+
+
+def _last_columns(piece: Mask, bend_cost: float) -> NDArray[np.intp]:
+    """The unbroken line across the rows that best parts the piece from the rest, by dynamic programming.
+
+    Islands of bridging fibre behind it count as damage. Each column that it bends by costs `bend_cost` cells.
+    """
+    gains = np.cumsum(np.where(piece, 1.0, -0.75), axis=1)
+    ramp = bend_cost * np.arange(piece.shape[1])
+    for above, row in pairwise(gains):
+        from_left = np.maximum.accumulate(above + ramp) - ramp
+        row += np.maximum.accumulate((from_left - ramp)[::-1])[::-1] + ramp
+    last = [gains[-1].argmax()]
+    for row in gains[-2::-1]:
+        last.append((row - np.abs(ramp - ramp[last[-1]])).argmax())
+    return np.array(last[::-1])
 
 
 def _carried_on(damaged: Mask, read: Mask) -> Mask:
-    """An unread cell is like the last one read in its row."""
-    places = np.arange(read.shape[1])
-    last_read = np.maximum.accumulate(np.where(read, places, 0), axis=1)
-    return np.take_along_axis(damaged, last_read, axis=1)
+    """An unread cell is damaged if the nearest one read in its row is, on either side."""
+    before, after = nearest_read(read)
+    return np.take_along_axis(damaged, before, axis=1) | np.take_along_axis(damaged, after, axis=1)
 
 
 def window_vote(damaged: Mask, window: int) -> Mask:

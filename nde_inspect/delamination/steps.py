@@ -6,12 +6,12 @@ A clustering splits a healthy coupon too, so only clusters on the dark side of a
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from itertools import pairwise
+
 from typing import NamedTuple
 
 import numpy as np
 
-from nde_inspect.delamination.strip import Floats, Strip, median, middle, scatter, windows
+from nde_inspect.delamination.strip import Floats, Mask, Strip, median, middle, scatter, windows
 
 MARK_MM = 4.0  # a median this long passes over wires and pen lines
 SIDE_MM = (1.5, 5.0)  # a step's levels are read this far from it: past the blur, before the light changes
@@ -70,16 +70,15 @@ def survey(strip: Strip) -> Profile:
     real = (np.abs(rises) > least) | ((np.abs(sharp) > least_sharp) & (sharp * rises > sharp**2 / 2))
     steps = _peaks(strip, along, np.where(real, rises, 0), reach // 2)
     least_height = middle(np.minimum(least, least_sharp)[strip.columns(0, strip.gap_mm)])
-    wander = _wander(strip, along, steps)
+    wander = _wander(strip, along, real)
     lighting = (np.cumsum(trend) + wander).astype(np.float32)
     return Profile(strip, levels - lighting, along - wander, steps, least_height)
 
 
-def _wander(strip: Strip, along: Floats, steps: tuple[Step, ...]) -> Floats:
+def _wander(strip: Strip, along: Floats, at_steps: Mask) -> Floats:
     """The slow change of level that is left between the steps."""
     changes = np.nan_to_num(np.diff(along, prepend=np.nan))
-    for step in steps:
-        changes[strip.columns(step.at_mm - SIDE_MM[1], step.at_mm + SIDE_MM[1])] = 0
+    changes[np.convolve(at_steps, np.ones(strip.cells(2 * SIDE_MM[0])), "same") > 0] = 0
     return median(windows(np.cumsum(changes), strip.cells(LIGHTING_MM / 2)))
 
 
@@ -113,11 +112,10 @@ def _peaks(strip: Strip, along: Floats, rises: Floats, reach: int) -> tuple[Step
             last_low = about.start + int(np.cumsum(past_half).argmin())
             steps.append(Step(float(strip.along_mm[last_low]) + strip.cell_mm[0] / 2, float(rises[peak])))
             run = run[(np.abs(run - last_low) > reach + 1) & (run != peak)]
-    steps.sort()
-    marks = {
-        step
-        for first, second in pairwise(steps)
-        if second.at_mm - first.at_mm < SIDE_MM[1] and -2 < first.height / second.height < -0.5
-        for step in (first, second)
-    }
-    return tuple(step for step in steps if step not in marks)
+    kept: list[Step] = []
+    for step in sorted(steps):
+        if kept and step.at_mm - kept[-1].at_mm < SIDE_MM[1] and -1.6 < step.height / kept[-1].height < -0.6:
+            kept.pop()
+        else:
+            kept.append(step)
+    return tuple(kept)

@@ -98,3 +98,11 @@ def local_mean(values: Floats, size: tuple[int, int]) -> Floats:
     read = ~np.isnan(values)
     total, count = (cv2.blur(layer.astype(np.float32), size) for layer in (np.where(read, values, 0), read))
     return np.asarray(total / np.where(read, count, np.nan))
+
+
+def nearest_read(read: Mask) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """For each cell, the nearest column of its row that was read, before it and after; else the row's end."""
+    places = np.arange(read.shape[1])
+    before = np.maximum.accumulate(np.where(read, places, 0), axis=1)
+    after = np.minimum.accumulate(np.where(read, places, places[-1])[:, ::-1], axis=1)[:, ::-1]
+    return before, after

@@ -6,14 +6,24 @@ import cv2
 import numpy as np
 
 from nde_inspect.delamination.steps import Profile
-from nde_inspect.delamination.strip import Floats, Mask, Strip, local_mean, median, middle, scatter, windows
+from nde_inspect.delamination.strip import (
+    Floats,
+    Mask,
+    Strip,
+    local_mean,
+    median,
+    middle,
+    nearest_read,
+    scatter,
+)
 
 BLUR_MM = 1.25  # half the length over which the beam and the step spread an edge
 LEVEL_MM = (7.0, 5.0)  # how far behind and ahead a row's own levels are read
 SAMPLE_MM = 0.25
 PASSES = 4  # each moves the front by up to BLUR_MM
 LEAST_CONTRAST = 0.55  # of the usual. A row with less lies in the rim, which looks like damage
-MARK_SHARE = 0.15  # of the contrast: what is this much darker than both levels is ink or wire
+LINE_MM = 6.0
+MARK_SHARE = 0.1  # of the contrast: what is this much darker than both levels is ink or wire
 WAVE_MM = 1.6  # the front wanders over about the width of a fibre tow
 LEAST_WAVES_MM = 0.15
 SHAPE_MM = (100.0, 3.0, 2.0)  # how far a front's place, skew and bow may be from those of the region
@@ -36,11 +46,10 @@ class _Rows(NamedTuple):
 def trace(profile: Profile, ends_mm: Floats, levels: tuple[float, float]) -> Trace:
     """`ends_mm` is the region's end in each row; `levels` are the damaged and the healthy one."""
     strip = profile.strip
-    light = np.exp((_without_insert(profile, levels[0]) - levels[1]) * (1 if strip.darker else -1))
+    light = _light_without_insert(profile, *levels)
     # The vote blunts the region's corners, so the rims start from the nearest row inside them.
     inside = np.clip(np.arange(len(ends_mm)), strip.interior.start, strip.interior.stop - 1)
-    front_mm = median(windows(ends_mm[inside], strip.cells(2.5, 1)))
-    found = Trace(front_mm, np.inf, np.zeros(len(ends_mm), bool))
+    found = Trace(ends_mm[inside], np.inf, np.zeros(len(ends_mm), bool))
     for _ in range(PASSES):
         rows = _read_rows(strip, light, found.front_mm)
         if np.count_nonzero(np.isfinite(rows.variance)) < 3:
@@ -49,12 +58,14 @@ def trace(profile: Profile, ends_mm: Floats, levels: tuple[float, float]) -> Tra
     return found
 
 
-def _without_insert(profile: Profile, damaged: float) -> Floats:
-    """The levels, with the insert's made the delamination's, so that a short front is the only step."""
+def _light_without_insert(profile: Profile, damaged: float, healthy: float) -> Floats:
+    """The light, 1 where healthy. The insert is made like the delamination, so a short front is the one step."""
     strip = profile.strip
+    sign = 1 if strip.darker else -1
     insert = profile.level(strip.insert_end_mm - LEVEL_MM[0], strip.insert_end_mm - BLUR_MM)
     share = 0.5 - 0.5 * np.tanh((strip.along_mm - strip.insert_end_mm) / max(strip.step_mm[0], 0.4))
-    return np.asarray(profile.levels + np.nan_to_num(damaged - insert) * share, np.float32)
+    shade = 1 + np.nan_to_num(np.expm1(sign * (insert - damaged))) * share
+    return np.asarray(np.exp(sign * (profile.levels - healthy)) / shade, np.float32)
 
 
 def _read_rows(strip: Strip, light: Floats, front_mm: Floats) -> _Rows:
@@ -76,16 +87,14 @@ def _read_rows(strip: Strip, light: Floats, front_mm: Floats) -> _Rows:
     off_level = np.abs(ahead - middle(ahead[strip.interior]))
     shows = (ahead - behind) / contrast > LEAST_CONTRAST
     shows &= off_level < (1 - LEAST_CONTRAST) * abs(contrast) + 3 * scatter(off_level[strip.interior])
-    shows &= _inside_rims(shows)
+    shows &= _inside_rims(shows, round(strip.step_mm[1] / strip.cell_mm[1]))
     share = (ahead[:, None] - lines) / np.where(shows, ahead - behind, np.nan)[:, None]  # 1 where damaged
 
-    smooth = local_mean(share, (3, 3))
-    darkness = smooth - 1 if strip.darker else -smooth
-    marks = darkness > MARK_SHARE + 3 * scatter((smooth - ~is_ahead)[:, ~at_front])
-    marks = cv2.dilate(marks.view(np.uint8), np.ones((1, 5), np.uint8)) > 0
+    marks = _marks(strip, share - ~is_ahead, share - 1 if strip.darker else -share)
     share = np.where(marks, np.nan, share)
     share[shows, 0], share[shows, -1] = 1, 0
     share, doubt = _bridged(share)
+    doubt = np.maximum(doubt, marks)  # ink on healthy laminate beside the front looks like damage
     excess = share - ~is_ahead
     shift_mm, hidden_mm = (each[:, at_front].sum(axis=1) * SAMPLE_MM for each in (excess, doubt))
 
@@ -100,22 +109,32 @@ def _read_rows(strip: Strip, light: Floats, front_mm: Floats) -> _Rows:
     variance = np.nan_to_num(sigma_mm**2 + hidden_mm**2 / 4 + stray_mm**2, nan=np.inf)
     if np.isinf(variance).all():
         return _Rows(front_mm, variance, 0.0)
-    return _Rows(front_mm + shift_mm, variance, float(np.average(np.nan_to_num(hidden_mm), weights=1 / variance)) / 3)
+    return _Rows(
+        front_mm + shift_mm, variance, float(np.average(np.nan_to_num(hidden_mm), weights=1 / variance)) / 3
+    )
+
+
+def _marks(strip: Strip, excess: Floats, darkness: Floats) -> Mask:
+    """What is darker than both levels: dots and wires, and faint pen lines that run beside the front."""
+    marks = np.zeros(excess.shape, bool)
+    for size in ((3, 3), (3, strip.cells(LINE_MM, 1))):
+        marks |= local_mean(darkness, size) > MARK_SHARE + 3 * scatter(local_mean(excess, size))
+    return np.asarray(cv2.dilate(marks.view(np.uint8), np.ones((1, 5), np.uint8)) > 0)
 
 
 def _bridged(share: Floats) -> tuple[Floats, Floats]:
     """Each row's gaps bridged by straight lines, and how far the two ends of each differ."""
-    read, places = ~np.isnan(share), np.arange(share.shape[1])
-    before = np.maximum.accumulate(np.where(read, places, 0), axis=1)
-    after = np.minimum.accumulate(np.where(read, places, places[-1])[:, ::-1], axis=1)[:, ::-1]
+    before, after = nearest_read(~np.isnan(share))
+    places = np.arange(share.shape[1])
     start, end = (np.take_along_axis(share, index, axis=1) for index in (before, after))
     return start + (end - start) * (places - before) / np.maximum(after - before, 1), np.abs(end - start)
 
 
-def _inside_rims(shows: Mask) -> Mask:
-    """All but the outermost row that shows on each side, since the blur mixes the rim or the surround into it."""
+def _inside_rims(shows: Mask, blur_rows: int) -> Mask:
+    """All but the outermost rows that show, into which the blur mixes the rim or the surround."""
     places = np.arange(len(shows))
-    return np.asarray((places > shows.argmax()) & (places < len(shows) - 1 - shows[::-1].argmax()))
+    inset = np.minimum(places - shows.argmax(), places[::-1] - shows[::-1].argmax())
+    return np.asarray(inset >= max(blur_rows, 1))
 
 
 def _smooth(strip: Strip, rows: _Rows) -> Trace:
@@ -130,7 +149,9 @@ def _smooth(strip: Strip, rows: _Rows) -> Trace:
     weights = 1 / np.sqrt(noise)
     parabola = powers[seen] @ np.linalg.lstsq(powers[seen] * weights[:, None], places * weights)[0]
     waves = np.average((places - parabola) ** 2 - rows.variance[seen] / 2, weights=weights**2)
-    prior = powers @ powers.T + max(waves, LEAST_WAVES_MM**2) * np.exp(-0.5 * ((across[:, None] - across) / WAVE_MM) ** 2)
+    prior = powers @ powers.T + max(waves, LEAST_WAVES_MM**2) * np.exp(
+        -0.5 * ((across[:, None] - across) / WAVE_MM) ** 2
+    )
 
     weighted = noise
     for _ in range(2):  # the second time, rows that a dot or an island has pulled aside count for less
