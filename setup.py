@@ -8,14 +8,18 @@ from pathlib import Path
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 
-# Loops vectorise only at -O3, and those with a condition only if floats may not trap.
-# Fused multiply-adds would make a seed's result depend on the CPU.
-FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"]
+# Loops vectorise only at -O3, and only if floats may not trap and indices may not wrap, as Python's own
+# flags let them. Fused multiply-adds would make a seed's result depend on the CPU.
+FLAGS = ["-O3", "-g0", "-fno-math-errno", "-fno-trapping-math", "-fno-wrapv", "-fstrict-overflow"]
+FLAGS += ["-ffp-contract=off"]
 DIRECTIVES = {"language_level": 3, "cdivision": True, "auto_pickle": False}
 
 # Clang ships without OpenMP. Built without it, the search runs on one thread, to the same result.
 compiler = os.environ.get("CC") or sysconfig.get_config_var("CC") or ""
-OPENMP = ["-fopenmp"] if sys.platform == "linux" and "clang" not in compiler else []
+GCC = sys.platform == "linux" and "clang" not in compiler
+OPENMP = ["-fopenmp"] if GCC else []
+if GCC:  # which would turn two vector stores into a far slower memset
+    FLAGS += ["-fno-tree-loop-distribute-patterns"]
 HEADERS = Path("nde_inspect/clustering")
 
 extensions = [

@@ -23,9 +23,35 @@ cdef inline void square_distances(Floats block, Floats centre, Py_ssize_t dims, 
             out[j] += (block[dim * BLOCK + j] - centre[dim]) * (block[dim * BLOCK + j] - centre[dim])
 
 
-cdef inline float closeness(float square) noexcept nogil:
-    """D⁻², kept finite for a point that lies on a centre. The data span about 1."""
-    return <float>1 / (square + <float>1e-15)
+cdef inline float off_centre(float square) noexcept nogil:
+    """D², kept invertible for a point that lies on a centre. The data span about 1."""
+    return square + <float>1e-15
+
+
+cdef inline void gather_pulls(
+    float* block, float* centres, Py_ssize_t count, Py_ssize_t dims, Floats each, Floats total
+) noexcept nogil:
+    """Each point's Σ D⁻² over the centres, and the terms (count, BLOCK) too unless `each` is NULL."""
+    cdef float[BLOCK] squares, others
+    cdef float a, b, inverse
+    cdef Py_ssize_t pair, j
+    fill(total, 0)
+    for pair in range(count // 2):  # division is the slow step, and one serves two centres
+        square_distances(block, centres + 2 * pair * dims, dims, squares)
+        square_distances(block, centres + (2 * pair + 1) * dims, dims, others)
+        for j in range(BLOCK):
+            a, b = off_centre(squares[j]), off_centre(others[j])
+            inverse = <float>1 / (a * b)
+            total[j] += (a + b) * inverse
+            if each:
+                each[2 * pair * BLOCK + j], each[(2 * pair + 1) * BLOCK + j] = b * inverse, a * inverse
+    if count % 2:
+        square_distances(block, centres + (count - 1) * dims, dims, squares)
+        for j in range(BLOCK):
+            inverse = <float>1 / off_centre(squares[j])
+            total[j] += inverse
+            if each:
+                each[(count - 1) * BLOCK + j] = inverse
 
 
 cdef inline void keep_nearer(Floats squares, int cluster, Floats least, Ints labels) noexcept nogil:

@@ -1,7 +1,11 @@
 cimport cython
 from libc.stdint cimport uint64_t
 
-from nde_inspect.clustering._native cimport BLOCK
+from nde_inspect.clustering._native cimport BLOCK, greater, lesser
+
+
+cdef enum:
+    CELLS = 4096
 
 
 cdef struct Points:
@@ -15,6 +19,12 @@ cdef struct Points:
     float spread  # mean distance from the mean
     float single  # the weight of one row or pixel
     double[3][BLOCK + 1] moments  # on a line: running sums of w, w·x and w·x²
+    float cells_per_unit
+    unsigned char[CELLS + 1] cells  # on a line: how many levels lie in the equal cells before this one
+
+
+cdef inline int cell_of(Points* points, float value) noexcept nogil:
+    return <int>lesser(greater((value - points.values[0]) * points.cells_per_unit, 0), CELLS)
 
 
 @cython.final
@@ -22,6 +32,7 @@ cdef class Cloud:
     cdef Points points
     cdef list memory
     cdef float* least
+    cdef double* running
     cdef readonly object values, weights, bounds, picture
     cdef readonly double rows, spread, grain
 

@@ -4,8 +4,8 @@ cimport cython
 from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport uint64_t
 
-from nde_inspect.clustering._blocks cimport square_distances
-from nde_inspect.clustering._native cimport BLOCK, address, cloned_void, lesser, reserve, round_up
+from nde_inspect.clustering._blocks cimport add_products, add_values, square_distances
+from nde_inspect.clustering._native cimport BLOCK, LANES, address, cloned_void, lesser, reserve, round_up
 from nde_inspect.clustering._random cimport uniform
 
 import numpy as np
@@ -29,6 +29,50 @@ cdef cloned_void approach(Points* points, float* centre, float* least) noexcept 
         square_distances(points.values + block * points.dims * BLOCK, centre, points.dims, squares)
         for j in range(BLOCK):
             least[block * BLOCK + j] = lesser(squares[j], least[block * BLOCK + j])
+
+
+cdef Py_ssize_t draw_point(Points* points, float* squares, double* running, float draw) noexcept nogil:
+    """A point by weight × its square (or weight alone, if NULL), for a draw in [0, 1); -1 if all are 0."""
+    cdef float[LANES] lanes
+    cdef Py_ssize_t block, j, pick = -1
+    cdef double left, chance
+    for block in range(points.blocks):
+        for j in range(LANES):
+            lanes[j] = 0
+        if squares:
+            add_products(points.weights + block * BLOCK, squares + block * BLOCK, lanes)
+        else:
+            add_values(points.weights + block * BLOCK, lanes)
+        running[block + 1] = running[block]
+        for j in range(LANES):
+            running[block + 1] += lanes[j]
+    left, block = draw * running[points.blocks], 0
+    while block + 1 < points.blocks and running[block + 1] <= left:
+        block += 1
+    left -= running[block]
+    for j in range(block * BLOCK, (block + 1) * BLOCK):
+        chance = points.weights[j] * (squares[j] if squares else <float>1)
+        pick = j if chance > 0 else pick
+        left -= chance
+        if left < 0:
+            break
+    return pick
+
+
+cdef void index_line(Points* points) noexcept nogil:
+    cdef Py_ssize_t j, cell
+    cdef double weight, level
+    points.cells_per_unit = lesser(CELLS / (points.values[points.count - 1] - points.values[0]), 1e30)
+    for j in range(points.count):
+        weight, level = points.weights[j], points.values[j]
+        points.moments[0][j + 1] = points.moments[0][j] + weight
+        points.moments[1][j + 1] = points.moments[1][j] + weight * level
+        points.moments[2][j + 1] = points.moments[2][j] + weight * level * level
+    j = 0
+    for cell in range(CELLS + 1):
+        while j < points.count and cell_of(points, points.values[j]) < cell:
+            j += 1
+        points.cells[cell] = j
 
 
 @cython.final
@@ -58,6 +102,7 @@ cdef class Cloud:
         points.norms = <float*>reserve(self.memory, points.blocks * BLOCK)
         points.zero = <float*>reserve(self.memory, dims)
         points.mean = <float*>reserve(self.memory, dims)
+        self.running = <double*>reserve(self.memory, 2 * (points.blocks + 1))
         self.least = <float*>reserve(self.memory, points.blocks * BLOCK)
 
         cdef float* rows = <float*>address(values, b"f")
@@ -77,10 +122,7 @@ cdef class Cloud:
             spread += shares[j] * sqrt(self.least[j])
         points.spread = self.spread = spread
         if dims == 1:
-            for j in range(points.count):
-                points.moments[0][j + 1] = points.moments[0][j] + shares[j]
-                points.moments[1][j + 1] = points.moments[1][j] + <double>shares[j] * rows[j]
-                points.moments[2][j + 1] = points.moments[2][j] + <double>shares[j] * rows[j] * rows[j]
+            index_line(points)
 
     cdef void reach(self, float* centre) noexcept nogil:
         """Set `least` to each point's squared distance from `centre`."""
@@ -95,21 +137,11 @@ cdef class Cloud:
         Returns how many there were to draw.
         """
         cdef Points* points = &self.points
-        cdef Py_ssize_t k, j, dim, pick = 0
-        cdef double total, chance
+        cdef Py_ssize_t k, dim, pick
         for k in range(count):
-            total = 0
-            for j in range(points.count):
-                total += <double>points.weights[j] * (self.least[j] if k else 1)
-            if total == 0:
+            pick = draw_point(points, self.least if k else NULL, self.running, uniform(random))
+            if pick < 0:
                 return k
-            total *= uniform(random)
-            for j in range(points.count):
-                chance = <double>points.weights[j] * (self.least[j] if k else 1)
-                pick = j if chance > 0 else pick
-                total -= chance
-                if total < 0:
-                    break
             for dim in range(points.dims):
                 centres[dim] = points.values[(pick // BLOCK * points.dims + dim) * BLOCK + pick % BLOCK]
             if k:

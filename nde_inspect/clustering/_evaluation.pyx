@@ -18,10 +18,12 @@ from nde_inspect.clustering._passes cimport (
 from nde_inspect.clustering._pieces cimport most_pieces
 from nde_inspect.clustering._population cimport Population, genes
 
-import numpy as np
-
+from nde_inspect.clustering._labels import label_nearest
 from nde_inspect.clustering._pieces import tabulate_pieces
 from nde_inspect.clustering.options import OBJECTIVES
+
+cdef enum:
+    BATCH = 4  # children that a thread takes at a time
 
 
 cdef inline int connectedness(
@@ -39,64 +41,74 @@ cdef inline int connectedness(
 
 
 cdef inline bint score(
-    Problem* problem, Py_ssize_t dims, float* centres, Py_ssize_t count, Update update, Scratch* scratch,
+    Problem* problem, Py_ssize_t dims, float* centres, Py_ssize_t count, Scratch* scratch, Tally* tally,
     float* costs,
 ) noexcept nogil:
-    """Update the centres and fill in the chosen costs. False if a cluster is empty."""
+    """Fill in the chosen costs. False if a cluster is empty or one of them is not finite."""
     cdef Points* points = problem.points
-    cdef Tally tally
     cdef Gaps gaps
     cdef Py_ssize_t k
     cdef bint sound = True
-    memset(&tally, 0, sizeof(tally))
-    if update == FUZZY:
-        recentre(points, dims, centres, count, True, scratch)
-    elif update == CRISP:
-        recentre(points, dims, centres, count, False, scratch)
     if dims == 1:
-        sort_line(centres, count)
-        tally_line(points, centres, count, &tally)
+        tally_line(points, centres, count, tally)
         for k in range(count):
             sound &= tally.edges[k] < tally.edges[k + 1]
     if problem.crisp:
-        tally_crisp(points, dims, centres, count, scratch, &tally)
+        tally_crisp(points, dims, centres, count, scratch, tally)
         for k in range(count):
             sound &= tally.mass[k] > 0
     if not sound:
         return False
     if problem.fuzzy:
-        tally_fuzzy(points, dims, centres, count, scratch, &tally)
-    measure_gaps(centres, count, dims, &tally, scratch.columns, &gaps)
-    score_centres(points, dims, centres, count, &tally, &gaps, costs)
+        tally_fuzzy(points, dims, centres, count, tally)
+    measure_gaps(centres, count, dims, tally, scratch.columns, &gaps)
+    score_centres(points, dims, centres, count, tally, &gaps, costs)
     if problem.entropy:
-        costs[<int>ENTROPY] = size_entropy(&tally, count)
+        costs[<int>ENTROPY] = size_entropy(tally, count)
     if problem.distances:
-        score_pairs(points, problem.distances, count, scratch, &tally, &gaps, costs)
+        score_pairs(points, problem.distances, count, scratch, tally, &gaps, costs)
     if problem.height:
-        costs[<int>CONN] = connectedness(problem, dims, centres, count, scratch, &tally)
-    return True
+        costs[<int>CONN] = connectedness(problem, dims, centres, count, scratch, tally)
+    for k in range(problem.objectives):
+        sound &= isfinite(costs[problem.chosen[k]]) != 0
+    return sound
 
 
-cdef cloned_void score_row(
-    Problem* problem, Population population, Py_ssize_t row, Update update, Scratch* scratch
+cdef inline void work_through(
+    Problem* problem, Py_ssize_t dims, Population population, int* rows, Py_ssize_t count, Update update,
+    Scratch* scratch,
 ) noexcept nogil:
-    """Score one child, or drop it if it has an empty cluster or a cost that is not finite."""
+    """Each stage takes all the rows before the next, so that the CPU can overlap one row with another."""
+    cdef Tally tally
     cdef float[<int>OBJECTIVE_COUNT] costs
-    cdef float* centres = genes(population, row)
-    cdef Py_ssize_t column, count = population._lengths[row]
-    cdef bint sound
-    if count < 2:
-        sound = False
-    elif problem.points.dims == 1:  # the literal gives grey levels a build with no loops over dimensions
-        sound = score(problem, 1, centres, count, update, scratch, costs)
+    cdef int* lengths = population._lengths
+    cdef Py_ssize_t i, row, column
+    for i in range(count):
+        if update == FUZZY:
+            recentre(problem.points, dims, genes(population, rows[i]), lengths[rows[i]], True, scratch)
+        elif update == CRISP:
+            recentre(problem.points, dims, genes(population, rows[i]), lengths[rows[i]], False, scratch)
+    if dims == 1:
+        for i in range(count):
+            sort_line(genes(population, rows[i]), lengths[rows[i]])
+    memset(&tally, 0, sizeof(tally))
+    for i in range(count):
+        row = rows[i]
+        if score(problem, dims, genes(population, row), lengths[row], scratch, &tally, costs):
+            population._deviations[row] = costs[<int>DEV]
+            for column in range(problem.objectives):
+                population._costs[row * problem.objectives + column] = costs[problem.chosen[column]]
+        else:
+            lengths[row] = 0
+
+
+cdef cloned_void score_rows(
+    Problem* problem, Population population, int* rows, Py_ssize_t count, Update update, Scratch* scratch
+) noexcept nogil:
+    if problem.points.dims == 1:  # the literal gives grey levels a build with no loops over dimensions
+        work_through(problem, 1, population, rows, count, update, scratch)
     else:
-        sound = score(problem, problem.points.dims, centres, count, update, scratch, costs)
-    if sound:
-        population._deviations[row] = costs[<int>DEV]
-        for column in range(problem.objectives):
-            population._costs[row * problem.objectives + column] = costs[problem.chosen[column]]
-            sound &= isfinite(costs[problem.chosen[column]]) != 0
-    population._lengths[row] *= sound
+        work_through(problem, problem.points.dims, population, rows, count, update, scratch)
 
 
 cdef cloned_void iterate(
@@ -170,23 +182,22 @@ cdef class Evaluator:
         if dims > 1:
             self.problem.picture = pack(self.memory, picture.reshape(-1, dims))
             return
-        levels, grey = self.cloud.values[:, 0], picture[..., 0]
-        nearest = np.searchsorted((levels[:-1] + levels[1:]) / 2, grey)
-        table = tabulate_pieces(np.where(np.isnan(grey), -1, nearest))
+        table = tabulate_pieces(label_nearest(picture, self.cloud.values))
         self.memory.append(table)
         self.problem.pieces = <int*>address(table, b"i")
 
     cpdef int evaluate(self, Population population, Update update) noexcept nogil:
         """Update and score every child, and drop the unsound. Children do not affect one another."""
-        cdef Py_ssize_t row
+        cdef Py_ssize_t batch, count = population.queue_children()
+        cdef int* rows = population.queue
         if self.threads == 1:
-            for row in range(population.size, 2 * population.size):
-                score_row(&self.problem, population, row, update, self.scratch)
+            score_rows(&self.problem, population, rows, count, update, self.scratch)
         else:
-            for row in prange(
-                population.size, 2 * population.size, num_threads=self.threads, schedule="dynamic"
-            ):
-                score_row(&self.problem, population, row, update, self.scratch + threadid())
+            for batch in prange(0, count, BATCH, num_threads=self.threads, schedule="dynamic"):
+                score_rows(
+                    &self.problem, population, rows + batch, min(BATCH, count - batch), update,
+                    self.scratch + threadid(),
+                )
         population.evaluations += population.size
         return 0
 

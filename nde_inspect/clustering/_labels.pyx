@@ -2,7 +2,7 @@
 
 from libc.string cimport memcpy
 
-from nde_inspect.clustering._blocks cimport assign, closeness
+from nde_inspect.clustering._blocks cimport assign, off_centre
 from nde_inspect.clustering._native cimport BLOCK, MOST, address, cloned_void, reserve
 
 import numpy as np
@@ -72,6 +72,6 @@ def label_refined(values, centres, Py_ssize_t neighbourhood):
                     for dim in range(dims):
                         step = pixels[pixel * dims + dim] - places[k * dims + dim]
                         square += step * step
-                    if votes[k + 1] * closeness(square) > best:
-                        best, out[pixel] = votes[k + 1] * closeness(square), <int>k
+                    if votes[k + 1] / off_centre(square) > best:
+                        best, out[pixel] = votes[k + 1] / off_centre(square), <int>k
     return refined

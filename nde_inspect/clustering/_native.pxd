@@ -45,23 +45,43 @@ cdef inline float greater(float a, float b) noexcept nogil:
     return a if a > b else b
 
 
+cdef union Bits:
+    float real
+    int whole
+
+
+cdef inline int to_bits(float value) noexcept nogil:
+    cdef Bits bits
+    bits.real = value
+    return bits.whole
+
+
+cdef inline float from_bits(int value) noexcept nogil:
+    cdef Bits bits
+    bits.whole = value
+    return bits.real
+
+
 cdef inline void order_by(Floats keys, Py_ssize_t count, Ints order) noexcept nogil:
     """A stable argsort. Counting the smaller keys has no branch to mispredict, so it wins on short lists.
 
     `keys` and `order` have room for `count` rounded up to 2 × LANES; the spare keys must be readable.
     """
     cdef int[2 * LANES] places
-    cdef Py_ssize_t group, start, i, j
-    cdef int tie
-    cdef float key
+    cdef float[2 * LANES] own
+    cdef Py_ssize_t group, start, end, i, j
     for group in range((count + 2 * LANES - 1) // (2 * LANES)):
-        start = group * 2 * LANES
+        start, end = group * 2 * LANES, min((group + 1) * 2 * LANES, count)
         for j in range(2 * LANES):
-            places[j] = 0
-        for i in range(count):
-            key = keys[i]
-            tie = <int>(i - start)
+            places[j], own[j] = 0, keys[start + j]
+        for i in range(start):
             for j in range(2 * LANES):
-                places[j] += (key < keys[start + j]) | ((key == keys[start + j]) & (tie < <int>j))
-        for j in range(min(2 * LANES, count - start)):
+                places[j] += keys[i] <= own[j]
+        for i in range(start, end):
+            for j in range(2 * LANES):
+                places[j] += (keys[i] < own[j]) | ((keys[i] == own[j]) & (<int>(i - start) < <int>j))
+        for i in range(end, count):
+            for j in range(2 * LANES):
+                places[j] += keys[i] < own[j]
+        for j in range(end - start):
             order[places[j]] = <int>(start + j)

@@ -4,7 +4,7 @@ from libc.math cimport INFINITY, log2f, logf, powf, sqrtf
 
 from nde_inspect.clustering._blocks cimport fill
 from nde_inspect.clustering._cloud cimport Points
-from nde_inspect.clustering._native cimport BLOCK, LANES, MOST, greater, lesser
+from nde_inspect.clustering._native cimport BLOCK, LANES, MOST, greater, lesser, round_up
 from nde_inspect.clustering._passes cimport Scratch, Tally
 
 
@@ -13,7 +13,7 @@ cdef enum Objective:  # in the order of options.OBJECTIVES, then the one that on
 
 
 cdef struct Gaps:  # for each centre, over the other centres
-    float[MOST] pull  # Σ D⁻²
+    float[MOST] separation  # Σ μ² D², which is 1 / Σ D⁻²
     float[MOST] nearest  # max D⁻²
     float[MOST] furthest  # max D²
     float[MOST] total  # Σ D²
@@ -23,38 +23,38 @@ cdef struct Gaps:  # for each centre, over the other centres
 cdef inline void measure_gaps(
     float* centres, Py_ssize_t count, Py_ssize_t dims, Tally* tally, float* columns, Gaps* gaps
 ) noexcept nogil:
+    """Takes LANES centres at a time. What lies past `count` in the arrays is ignored."""
     cdef float[MOST] scatter
-    cdef float[2 * LANES] squares, pull, nearest, furthest, total, overlap
+    cdef float[MOST * LANES] squares, inverses
+    cdef float step, pull, nearest, furthest, total, overlap
     cdef Py_ssize_t group, start, i, j, dim
-    cdef float step, inverse
-    for j in range(MOST):
+    cdef int cell
+    cdef bint itself
+    for j in range(round_up(count, LANES)):
         scatter[j] = tally.deviation[j] / tally.mass[j]
     for i in range(count):
         for dim in range(dims):
             columns[dim * MOST + i] = centres[i * dims + dim]
-    for group in range((count + 2 * LANES - 1) // (2 * LANES)):
-        start = group * 2 * LANES
-        for j in range(2 * LANES):
-            pull[j] = nearest[j] = furthest[j] = total[j] = overlap[j] = 0
+    for group in range(round_up(count, LANES) // LANES):
+        start = group * LANES
         for i in range(count):
-            for j in range(2 * LANES):
-                squares[j] = 0
             for dim in range(dims):
-                for j in range(2 * LANES):
+                for j in range(LANES):
                     step = columns[dim * MOST + start + j] - centres[i * dims + dim]
-                    squares[j] += step * step
-            for j in range(2 * LANES):
-                inverse = <float>1 / squares[j]
-                inverse = inverse if <int>j != <int>(i - start) else <float>0
-                pull[j] += inverse
-                nearest[j] = greater(inverse, nearest[j])
-                furthest[j] = greater(squares[j], furthest[j])
-                total[j] += squares[j]
-                overlap[j] = greater((scatter[i] + scatter[start + j]) * inverse, overlap[j])
-        for j in range(2 * LANES):
-            gaps.pull[start + j], gaps.nearest[start + j] = pull[j], nearest[j]
-            gaps.furthest[start + j], gaps.total[start + j] = furthest[j], total[j]
-            gaps.overlap[start + j] = overlap[j]
+                    squares[i * LANES + j] = squares[i * LANES + j] + step * step if dim else step * step
+        for cell in range(<int>count * LANES):
+            itself = (cell // LANES - <int>start) == cell % LANES
+            inverses[cell] = <float>1 / (squares[cell] + (<float>INFINITY if itself else <float>0))
+        for j in range(LANES):
+            pull = nearest = furthest = total = overlap = 0
+            for i in range(max(count, 1)):  # known to run, the loop can be vectorised across `j`
+                pull += inverses[i * LANES + j]
+                nearest = greater(inverses[i * LANES + j], nearest)
+                furthest = greater(squares[i * LANES + j], furthest)
+                total += squares[i * LANES + j]
+                overlap = greater((scatter[i] + scatter[start + j]) * inverses[i * LANES + j], overlap)
+            gaps.separation[start + j], gaps.nearest[start + j] = <float>1 / pull, nearest
+            gaps.furthest[start + j], gaps.total[start + j], gaps.overlap[start + j] = furthest, total, overlap
 
 
 cdef inline float homogeneity(float likeness, Py_ssize_t dims) noexcept nogil:
@@ -83,7 +83,7 @@ cdef inline void score_centres(
     cdef Py_ssize_t k, dim
     for k in range(count):
         deviation += tally.deviation[k]
-        fuzzy_separation += <float>1 / gaps.pull[k]
+        fuzzy_separation += gaps.separation[k]
         separation += gaps.total[k]
         overlap += gaps.overlap[k]
         nearest = greater(gaps.nearest[k], nearest)

@@ -3,10 +3,10 @@
 from libc.math cimport INFINITY, sqrtf
 
 from nde_inspect.clustering._blocks cimport (
-    add_products, add_values, assign, closeness, drain, fill, keep_nearer, square_distances,
+    add_products, add_values, assign, drain, gather_pulls, keep_nearer, square_distances,
 )
-from nde_inspect.clustering._cloud cimport Points
-from nde_inspect.clustering._native cimport BLOCK, LANES, MOST, greater, lesser, order_by
+from nde_inspect.clustering._cloud cimport Points, cell_of
+from nde_inspect.clustering._native cimport BLOCK, LANES, MOST, greater, lesser
 
 
 cdef struct Scratch:  # one for each thread
@@ -32,7 +32,7 @@ cdef inline void recentre(
     Points* points, Py_ssize_t dims, float* centres, Py_ssize_t count, bint fuzzy, Scratch* scratch
 ) noexcept nogil:
     """One update of fuzzy c-means, or of k-means. A centre that attracts nothing stays."""
-    cdef float[BLOCK] squares, scale, shares
+    cdef float[BLOCK] scale, shares
     cdef int[BLOCK] labels
     cdef float* values
     cdef float* row
@@ -40,13 +40,7 @@ cdef inline void recentre(
     for block in range(points.blocks):
         values = points.values + block * dims * BLOCK
         if fuzzy:
-            fill(scale, 0)
-            for k in range(count):
-                square_distances(values, centres + k * dims, dims, squares)
-                row = scratch.pulls + k * BLOCK
-                for j in range(BLOCK):
-                    row[j] = closeness(squares[j])
-                    scale[j] += row[j]
+            gather_pulls(values, centres, count, dims, scratch.pulls, scale)
             for j in range(BLOCK):
                 scale[j] = points.roots[block * BLOCK + j] / scale[j]
         else:
@@ -72,50 +66,48 @@ cdef inline void recentre(
 
 
 cdef inline void sort_line(float* centres, Py_ssize_t count) noexcept nogil:
-    cdef float[MOST] keys
-    cdef int[MOST] order
-    cdef Py_ssize_t k
-    for k in range(MOST):
-        keys[k] = centres[k] if k < count else 0
-    order_by(keys, count, order)
-    for k in range(count):
-        centres[k] = keys[order[k]]
+    """By insertion: a child is its sorted parent with a few centres moved or added."""
+    cdef Py_ssize_t k, place
+    cdef float centre
+    for k in range(1, count):
+        centre, place = centres[k], k
+        while place and centres[place - 1] > centre:
+            centres[place] = centres[place - 1]
+            place -= 1
+        centres[place] = centre
 
 
 cdef inline void tally_fuzzy(
-    Points* points, Py_ssize_t dims, float* centres, Py_ssize_t count, Scratch* scratch, Tally* tally
+    Points* points, Py_ssize_t dims, float* centres, Py_ssize_t count, Tally* tally
 ) noexcept nogil:
     """With fuzziness 2, a point's Σ u² D² is 1 / Σ D⁻²."""
-    cdef float[BLOCK] squares, pull
-    cdef Py_ssize_t block, k, j
+    cdef float[BLOCK] pull
+    cdef float[LANES] lanes
+    cdef Py_ssize_t block, j
+    for j in range(LANES):
+        lanes[j] = 0
     for block in range(points.blocks):
-        fill(pull, 0)
-        for k in range(count):
-            square_distances(points.values + block * dims * BLOCK, centres + k * dims, dims, squares)
-            for j in range(BLOCK):
-                pull[j] += closeness(squares[j])
+        gather_pulls(points.values + block * dims * BLOCK, centres, count, dims, NULL, pull)
         for j in range(BLOCK):
             pull[j] = points.weights[block * BLOCK + j] / pull[j]
-        add_values(pull, scratch.lanes)
+        add_values(pull, lanes)
     tally.jm = 0
-    for j in range(LANES):
-        tally.jm += scratch.lanes[j]
-        scratch.lanes[j] = 0
+    for j in range(LANES // 4):
+        tally.jm += (lanes[j] + lanes[j + 4]) + (lanes[j + 8] + lanes[j + 12])
 
 
 cdef inline void tally_line(Points* points, float* centres, Py_ssize_t count, Tally* tally) noexcept nogil:
     """On a line a cluster is a run of levels, so its sums are differences of running sums."""
-    cdef Py_ssize_t k, step, low, high
-    cdef int edge, probe
+    cdef Py_ssize_t k, low, high
+    cdef int edge
     cdef float middle
     cdef double mass, first, second, centre
     tally.edges[0], tally.edges[count] = 0, <int>points.count
     for k in range(1, count):
         middle = (centres[k - 1] + centres[k]) * <float>0.5
-        edge = 0
-        for step in range(7):  # bisect the 2⁷ levels of a block
-            probe = edge + (BLOCK // 2 >> step)
-            edge += (BLOCK // 2 >> step) * ((probe <= points.count) & (points.values[probe - 1] <= middle))
+        edge = points.cells[cell_of(points, middle)]
+        while edge < points.count and points.values[edge] <= middle:
+            edge += 1
         tally.edges[k] = edge
     for k in range(count):
         low, high, centre = tally.edges[k], tally.edges[k + 1], centres[k]

@@ -17,12 +17,15 @@ cdef class Population:
     cdef float* _standing
     cdef int* _mates
     cdef float* _bounds
+    cdef int* queue
+    cdef list memory
     cdef uint64_t random
     cdef float[MOST + 1] records
     cdef float gained
     cdef int stalled
 
     cdef void copy(self, Py_ssize_t source, Py_ssize_t target) noexcept nogil
+    cdef Py_ssize_t queue_children(self) noexcept nogil
     cpdef bint settled(self) noexcept nogil
 
 

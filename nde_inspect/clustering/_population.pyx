@@ -4,7 +4,7 @@ cimport cython
 from libc.math cimport INFINITY, fabsf
 from libc.string cimport memcpy
 
-from nde_inspect.clustering._native cimport MOST, address, lesser
+from nde_inspect.clustering._native cimport MOST, address, lesser, reserve
 
 import numpy as np
 
@@ -45,6 +45,8 @@ cdef class Population:
         self._deviations = <float*>address(self.deviations, b"f")
         self._standing = <float*>address(self.standing, b"f")
         self._mates = <int*>address(self.mates, b"i")
+        self.memory = []
+        self.queue = <int*>reserve(self.memory, size)
         for length in range(MOST + 1):
             self.records[length] = INFINITY
 
@@ -82,6 +84,26 @@ cdef class Population:
         self._lengths[target] = self._lengths[source]
         self._deviations[target] = self._deviations[source]
         self._standing[target] = self._standing[source]
+
+    cdef Py_ssize_t queue_children(self) noexcept nogil:
+        """List the children's rows in `queue`, longest first, and return how many there are.
+
+        Loops over centres then keep their length from one child to the next, which the CPU predicts.
+        """
+        cdef int[MOST + 1] starts
+        cdef Py_ssize_t row, length
+        cdef int count = 0
+        for length in range(MOST + 1):
+            starts[length] = 0
+        for row in range(self.size, 2 * self.size):
+            starts[self._lengths[row]] += 1
+        for length in range(MOST, -1, -1):
+            starts[length], count = count, count + starts[length]
+        count = starts[0]
+        for row in range(self.size, 2 * self.size):
+            self.queue[starts[self._lengths[row]]] = <int>row
+            starts[self._lengths[row]] += 1
+        return count
 
     cpdef bint settled(self) noexcept nogil:
         """Whether the first objective has stopped improving, on average over K. Ask once a generation."""

@@ -1,6 +1,5 @@
 """SplitMix64. Only the thread that runs the generation loop draws, so a seed fixes the result."""
 
-from libc.math cimport M_PI, cosf, logf, sqrtf
 from libc.stdint cimport uint64_t
 
 
@@ -19,8 +18,3 @@ cdef inline float uniform(uint64_t* state) noexcept nogil:
 
 cdef inline Py_ssize_t below(uint64_t* state, Py_ssize_t count) noexcept nogil:
     return <Py_ssize_t>(((bits(state) >> 32) * <uint64_t>count) >> 32)
-
-
-cdef inline float normal(uint64_t* state) noexcept nogil:
-    cdef float radius = sqrtf(-2 * logf(1 - uniform(state)))
-    return radius * cosf(<float>(2 * M_PI) * uniform(state))

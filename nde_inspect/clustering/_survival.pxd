@@ -9,8 +9,6 @@ cdef struct Field:  # the sound parents and children, in order of their summed n
     float* costs  # (objectives, stride), normalised
     float* excess  # [b, a], for a before b: the most by which a is worse than b in any objective
     int* fronts
-    int* axes  # (directions, DIVISIONS)
-    float* inverse_lengths  # (directions,)
     int* niches  # each candidate's nearest direction
     float* along  # and how far along it the candidate lies
     float* keys

@@ -1,33 +1,51 @@
 """Choosing the next parents: sort into fronts, thin the last front that fits, and reject the worst."""
 
 cimport cython
+from libc.limits cimport INT_MAX, INT_MIN
 from libc.math cimport INFINITY
 from libc.string cimport memset
 
 from nde_inspect.clustering._native cimport (
-    LANES, MOST, Floats, Ints, address, cloned_void, greater, lesser, order_by, reserve, round_up,
+    LANES, MOST, Floats, Ints, address, cloned_void, from_bits, greater, lesser, order_by, reserve, round_up,
+    to_bits,
 )
 from nde_inspect.clustering._population cimport Population
 from nde_inspect.clustering._random cimport below, uniform
 
-from functools import cache
-from itertools import combinations_with_replacement
+from math import comb
 
 import numpy as np
 
 cdef enum:
-    DIVISIONS = 4
     SPAN = 2 * LANES  # candidates compared at a time
-
-
-@cache
-def reference_axes(objectives):
-    """The Das–Dennis directions, each as the DIVISIONS axes whose unit vectors add up to it."""
-    return tuple(combinations_with_replacement(range(objectives), DIVISIONS))
 
 
 cdef cloned_void sort_keys(Field* field, Py_ssize_t count) noexcept nogil:
     order_by(field.keys, count, field.order)
+
+
+cdef cloned_void normalise(Field* field) noexcept nogil:
+    """Min-max normalise the costs that wait in `excess` as (objectives, count), and sum them in `keys`."""
+    cdef Floats column
+    cdef Floats sums = field.keys
+    cdef int low, high
+    cdef float least, scale
+    cdef Py_ssize_t objective, i, count = field.count
+    memset(sums, 0, count * sizeof(float))
+    for objective in range(field.objectives):
+        column, low, high = field.excess + objective * count, INT_MAX, INT_MIN
+        for i in range(count):
+            low, high = min(low, ordinal(to_bits(column[i]))), max(high, ordinal(to_bits(column[i])))
+        least = from_bits(ordinal(low))
+        scale = lesser(1 / (from_bits(ordinal(high)) - least), 1e30)
+        for i in range(count):
+            column[i] = (column[i] - least) * scale
+            sums[i] += column[i]
+
+
+cdef inline int ordinal(int bits) noexcept nogil:
+    """A float's bits to an integer in the same order, and back. The least of integers vectorises."""
+    return bits ^ (bits >> 31 & INT_MAX)
 
 
 cdef cloned_void compare(Field* field) noexcept nogil:
@@ -55,21 +73,13 @@ cdef cloned_void compare(Field* field) noexcept nogil:
         field.keys[b] = least_positive(least)
 
 
-cdef union Bits:
-    float real
-    int whole
-
-
 cdef inline float least_positive(Floats values) noexcept nogil:
-    """max(0, min(values)). Floats that are not negative order as their bits do, and integers vectorise."""
-    cdef Bits value
-    cdef int least = 0x7F800000
+    """max(0, min(values)). Floats that are not negative order as their bits do."""
+    cdef int least = to_bits(INFINITY)
     cdef Py_ssize_t j
     for j in range(SPAN):
-        value.real = values[j]
-        least = min(least, value.whole)
-    value.whole = max(least, 0)
-    return value.real
+        least = min(least, to_bits(values[j]))
+    return from_bits(max(least, 0))
 
 
 cdef cloned_void number_fronts(Field* field, float epsilon) noexcept nogil:
@@ -88,29 +98,58 @@ cdef cloned_void number_fronts(Field* field, float epsilon) noexcept nogil:
 
 
 cdef cloned_void associate(Field* field) noexcept nogil:
-    """The nearest reference line is the one on which a candidate's projection is longest."""
-    cdef float[SPAN] along, longest
-    cdef int[SPAN] nearest
+    """Find each candidate's nearest reference line: the one on which its projection is longest.
+
+    A Das–Dennis direction with 4 divisions is a sum of 4 axes, shared as 4, 3+1, 2+2, 2+1+1 or 1+1+1+1. The
+    best of each kind uses the candidate's largest costs, so 5 projections do for all the directions.
+    """
+    cdef int[SPAN] first, second, third, fourth  # the largest costs' bits, with their axes in the lowest 4
     cdef float* costs
-    cdef int* axes
-    cdef float scale
-    cdef Py_ssize_t group, direction, division, j, stride = field.stride
+    cdef int cost
+    cdef Py_ssize_t group, objective, j
     for group in range((field.count + SPAN - 1) // SPAN):
-        costs = field.costs + group * SPAN
         for j in range(SPAN):
-            longest[j], nearest[j] = -1, 0
-        for direction in range(field.directions):
-            axes, scale = field.axes + direction * DIVISIONS, field.inverse_lengths[direction]
+            first[j] = second[j] = third[j] = fourth[j] = 0
+        for objective in range(field.objectives):
+            costs = field.costs + objective * field.stride + group * SPAN
             for j in range(SPAN):
-                along[j] = 0
-            for division in range(DIVISIONS):
-                for j in range(SPAN):
-                    along[j] += costs[axes[division] * stride + j]
-            for j in range(SPAN):
-                nearest[j] = max(nearest[j], <int>direction * (along[j] * scale > longest[j]))
-                longest[j] = greater(along[j] * scale, longest[j])
-        for j in range(SPAN):
-            field.niches[group * SPAN + j], field.along[group * SPAN + j] = nearest[j], longest[j]
+                cost = to_bits(costs[j]) & ~15 | <int>objective
+                fourth[j] = max(fourth[j], min(third[j], cost))
+                third[j] = max(third[j], min(second[j], cost))
+                second[j] = max(second[j], min(first[j], cost))
+                first[j] = max(first[j], cost)
+        project(first, second, third, fourth, field.niches + group * SPAN, field.along + group * SPAN)
+
+
+cdef inline void project(
+    Ints first, Ints second, Ints third, Ints fourth, Ints niches, Floats along
+) noexcept nogil:
+    cdef float a, b, c, d, four, three_one, two_two, two_one_one, ones, longest
+    cdef Py_ssize_t j
+    for j in range(SPAN):
+        a, b, c, d = from_bits(first[j]), from_bits(second[j]), from_bits(third[j]), from_bits(fourth[j])
+        four = a
+        three_one = (3 * a + b) * <float>(10 ** -0.5)
+        two_two = (a + b) * <float>(2 ** -0.5)
+        two_one_one = (2 * a + b + c) * <float>(6 ** -0.5)
+        ones = (a + b + c + d) * <float>0.5
+        along[j] = longest = greater(greater(greater(four, three_one), greater(two_two, two_one_one)), ones)
+        niches[j] = direction_number(
+            first[j] & 15,
+            (second[j] if longest > four else first[j]) & 15,
+            (third[j] if longest > greater(greater(four, three_one), two_two) else
+             second[j] if longest > greater(four, three_one) else first[j]) & 15,
+            (fourth[j] if ones > greater(greater(four, three_one), greater(two_two, two_one_one)) else
+             first[j]) & 15,
+        )
+
+
+cdef inline int direction_number(int a, int b, int c, int d) noexcept nogil:
+    """The place of four axes, in any order, among all such sets in colexicographic order."""
+    a, b, c, d = min(a, b), max(a, b), min(c, d), max(c, d)
+    a, c, b, d = min(a, c), max(a, c), min(b, d), max(b, d)
+    b, c = min(b, c), max(b, c)
+    return a + b * (b + 1) // 2 + c * (c + 1) * (c + 2) // 6 + d * (d + 1) * (d + 2) * (d + 3) // 24
 
 
 @cython.final
@@ -119,12 +158,10 @@ cdef class Survival:
 
     def __init__(self, Population population not None):
         cdef Field* field = &self.field
-        cdef Py_ssize_t direction, i
-        cdef tuple axes, directions = reference_axes(population.objectives)
         self.population = population
         self.memory = memory = []
         field.stride = stride = round_up(2 * population.size, SPAN)
-        field.objectives, field.directions = population.objectives, len(directions)
+        field.objectives, field.directions = population.objectives, comb(population.objectives + 3, 4)
         field.costs = <float*>reserve(memory, field.objectives * stride)
         field.excess = <float*>reserve(memory, stride * stride)
         field.rows, field.fronts = <int*>reserve(memory, stride), <int*>reserve(memory, stride)
@@ -132,25 +169,14 @@ cdef class Survival:
         field.keys, field.order = <float*>reserve(memory, stride), <int*>reserve(memory, stride)
         self.kept, self.pool = <int*>reserve(memory, stride), <int*>reserve(memory, stride)
         self.spared = <int*>reserve(memory, stride)
-        field.axes = <int*>reserve(memory, field.directions * DIVISIONS)
-        field.inverse_lengths = <float*>reserve(memory, field.directions)
         self.crowds = <int*>reserve(memory, field.directions)
         self.closest = <int*>reserve(memory, field.directions)
         self.offsets = <float*>reserve(memory, field.directions)
-        cdef int square
-        for direction, axes in enumerate(directions):
-            square = 0
-            for i in range(DIVISIONS):
-                field.axes[direction * DIVISIONS + i] = axes[i]
-                square += axes.count(axes[i])
-            field.inverse_lengths[direction] = square ** -0.5
 
     cdef void line_up(self) noexcept nogil:
         """Min-max normalise the costs, and order the candidates by their sum."""
         cdef Field* field = &self.field
         cdef float* costs = self.population._costs
-        cdef float* column
-        cdef float low, high, scale
         cdef Py_ssize_t row, i, objective, count = 0, width = field.objectives
         for row in range(2 * self.population.size):
             self.pool[count] = <int>row
@@ -158,17 +184,11 @@ cdef class Survival:
                 (row < self.population.parents) | (row >= self.population.size)
             )
         field.count = count
-        memset(field.keys, 0, count * sizeof(float))
         memset(self.spared, 0, count * sizeof(int))
         for objective in range(width):
-            column, low, high = field.excess + objective * count, INFINITY, -INFINITY
             for i in range(count):
-                column[i] = costs[self.pool[i] * width + objective]
-                low, high = lesser(column[i], low), greater(column[i], high)
-            scale = lesser(1 / (high - low), 1e30)
-            for i in range(count):
-                column[i] = (column[i] - low) * scale
-                field.keys[i] += column[i]
+                field.excess[objective * count + i] = costs[self.pool[i] * width + objective]
+        normalise(field)
         sort_keys(field, count)
         for i in range(count):
             field.rows[i] = self.pool[field.order[i]]

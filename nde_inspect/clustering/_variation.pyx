@@ -1,14 +1,17 @@
 """Making children. `choose_mates` starts each as a copy of its first parent; the other steps change it."""
 
-from libc.math cimport INFINITY, fabsf, powf
+from libc.math cimport INFINITY, M_SQRT2, erff, powf
 from libc.stdint cimport uint64_t
+from libc.string cimport memcpy, memmove
 
 from nde_inspect.clustering._cloud cimport Cloud
 from nde_inspect.clustering._native cimport MOST, greater, lesser
 from nde_inspect.clustering._population cimport Population, genes
-from nde_inspect.clustering._random cimport below, normal, uniform
+from nde_inspect.clustering._random cimport below, bits, uniform
 
-cdef float MUTATION_CHANCE = 0.2
+cdef uint64_t MUTATION_CHANCE = int(0.2 * 2 ** 64)  # for each gene, out of all 64-bit numbers
+cdef enum:
+    LONGEST_STEP = 16  # four times the widest σ
 cdef float BLEND_INDEX = 10  # η of simulated binary crossover
 
 
@@ -52,18 +55,23 @@ cpdef int resize(Population population, float sigma) noexcept nogil:
     """VMOGA's crossover: gain centres from the second parent, or lose some; how many is half-normal."""
     cdef uint64_t* random = &population.random
     cdef Py_ssize_t row, mate, length, change, offered, pick, i, dims = population.dims
-    cdef int[MOST] unused
+    cdef int[MOST] unused, in_order
     cdef float* child
-    cdef float step
+    cdef float[LONGEST_STEP] within  # the chance that a normal draw rounds to no more than this many
+    cdef float draw
+    for i in range(LONGEST_STEP):
+        within[i] = erff((i + <float>0.5) / (sigma * <float>M_SQRT2))
+    for i in range(MOST):
+        in_order[i] = <int>i
     for row in range(population.size, 2 * population.size):
         child, length = genes(population, row), population._lengths[row]
-        step = sigma * normal(random)
-        change = <Py_ssize_t>(fabsf(step) + <float>0.5)
-        if step > 0:
+        draw, change = uniform(random), 0
+        for i in range(LONGEST_STEP):
+            change += draw >= within[i]
+        if below(random, 2):
             mate = second_parent(population, row)
             offered = population._lengths[mate]
-            for i in range(MOST):
-                unused[i] = <int>i
+            memcpy(unused, in_order, sizeof(unused))
             for i in range(min(change, offered, population.most - length)):
                 pick = i + below(random, offered - i)
                 copy_centres(genes(population, mate) + unused[pick] * dims, child + length * dims, dims)
@@ -71,9 +79,9 @@ cpdef int resize(Population population, float sigma) noexcept nogil:
                 length += 1
         else:
             for i in range(min(change, length - population.fewest)):
-                pick = below(random, length)
+                pick = below(random, length) * dims
                 length -= 1
-                copy_centres(child + length * dims, child + pick * dims, dims)
+                memmove(child + pick, child + pick + dims, (length * dims - pick) * sizeof(float))
         population._lengths[row] = <int>length
     return 0
 
@@ -90,7 +98,7 @@ cpdef int mutate(Population population, float progress, float concentration) noe
             picks = 0
             for k in range(population._lengths[row]):  # listed first: a branch on chance is slow
                 picked[picks] = <int>k
-                picks += uniform(&random) < MUTATION_CHANCE
+                picks += bits(&random) < MUTATION_CHANCE
             for i in range(picks):
                 gene = genes(population, row) + picked[i] * dims + dim
                 bound = population._bounds[below(&random, 2) * dims + dim]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from importlib import import_module
+from itertools import accumulate, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -60,9 +61,11 @@ def solve(data: Data, options: Options, neighbourhood: int = 1) -> Clustering:
     solutions, costs, chosen = _pareto_set(search)
     labels = _label(data, solutions[chosen], neighbourhood)
     names = search.options.objectives
+    restored = data.restore(np.concatenate(solutions))
+    spans = pairwise(accumulate(map(len, solutions), initial=0))
     front = tuple(
-        Solution(data.restore(solution), dict(zip(names, scores, strict=True)))
-        for solution, scores in zip(solutions, to_scores(costs, names, data, cloud).tolist(), strict=True)
+        Solution(restored[start:end], dict(zip(names, scores, strict=True)))
+        for (start, end), scores in zip(spans, to_scores(costs, names, data, cloud).tolist(), strict=True)
     )
     return Clustering(labels, front[chosen].centres, front, chosen, spent + search.population.evaluations)
 
@@ -96,8 +99,8 @@ def _label(data: Data, centres: Floats, neighbourhood: int) -> NDArray[np.int32]
 def cloud_for(data: Data, objectives: Sequence[str], seed: int, most_points: int = POINTS) -> Cloud:
     if "conn" in objectives and not data.is_image:
         raise ClusteringError("the objective conn counts pieces of an image, and a table has none. Drop it.")
-    pairwise = "cs" in objectives or "silhouette" in objectives
-    return condense(data, PAIRWISE_POINTS if pairwise else most_points, seed)
+    all_pairs = "cs" in objectives or "silhouette" in objectives
+    return condense(data, PAIRWISE_POINTS if all_pairs else most_points, seed)
 
 
 def to_scores(costs: Floats, objectives: Sequence[str], data: Data, cloud: Cloud) -> NDArray[np.float64]:
