@@ -1,6 +1,7 @@
 """From a settings file, or a mapping, to checked settings."""
 
 import re
+import unicodedata
 from collections.abc import Mapping
 from difflib import get_close_matches
 from pathlib import Path
@@ -42,6 +43,7 @@ def _read(path: Path | str) -> tuple[dict[str, Any], list[str]]:
     builder = _Builder()
     try:
         text = decode_text(limits.read_limited(path, limits.MAX_SETTINGS_BYTES, SettingsError))
+        text = unicodedata.normalize("NFC", text).replace("\u00a0", " ")  # as pasted from a page
         values = builder.build(_Composer(text).get_single_node(), ())
     except (SettingsError, TextError) as error:
         raise SettingsError(f"{path}: {error}") from error

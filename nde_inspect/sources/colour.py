@@ -21,8 +21,9 @@ _SAMPLE_SIDE = 128
 _GREY_WITHIN = 24  # JPEG tints a grey by less
 _ON_MAP_WITHIN = 20  # covers JPEG's error, and the differences between makers' versions of a map
 _OFF_MAP_BEYOND = 80  # lettering and margins
-_LEAST_COLOURED = 0.2  # share of the picture: wires and pen marks cover less, a plot inside its axes more
+_LEAST_COLOURED = 0.2  # share of the picture; wires and pen marks cover less
 _STRAIGHT_WITHIN = 0.1  # spread off the main axis of the colours ÷ spread along it, for a tinted grey
+_SATURATED_WITHIN, _STILL_VARIES = 0.02, 0.04  # shares of the highest reading
 
 
 def to_plane(pixels: NDArray[Any], options: Options) -> NDArray[Any]:
@@ -57,6 +58,11 @@ def _mix(pixels: NDArray[Any], options: Options) -> NDArray[Any]:
         _refuse_false_colour(sample * levels)
     # Each channel counts by its contrast, so that a red or a blue laser keeps its whole range.
     spread = (sample / np.abs(sample).max()).std(axis=0) + 1e-12
+    # One that saturates while another still varies would move the front, so it is left out.
+    top = sample >= (1 - _SATURATED_WITHIN) * sample.max()
+    for channel in np.flatnonzero(top.mean(axis=0) > 0.1):
+        if (sample[top[:, channel]].std(axis=0) > _STILL_VARIES * sample.max()).any():
+            spread[channel] = 1e-12
     weights = np.append(spread / spread.sum(), [0] * (pixels.shape[2] - 3))
     if pixels.dtype in (np.uint8, np.uint16):
         return cv2.transform(pixels, weights[None])
@@ -65,7 +71,8 @@ def _mix(pixels: NDArray[Any], options: Options) -> NDArray[Any]:
 
 def _refuse_false_colour(sample: NDArray[np.float64]) -> None:
     coloured = sample[np.ptp(sample, axis=1) > _GREY_WITHIN]
-    if len(coloured) < max(_LEAST_COLOURED * len(sample), 16):
+    inked = np.count_nonzero(sample.min(axis=1) < 255 - _GREY_WITHIN)  # a figure has white margins
+    if len(coloured) < max(_LEAST_COLOURED * inked, 16):
         return
     variances, axes = np.linalg.eigh(np.cov(coloured.T))
     all_rise = np.abs(axes[:, 2].sum()) > 0.95 * np.abs(axes[:, 2]).sum()
@@ -77,14 +84,22 @@ def _refuse_false_colour(sample: NDArray[np.float64]) -> None:
         on_map = level[distance < _ON_MAP_WITHIN]
         if len(on_map) > 0.7 * len(level) and np.ptp(np.percentile(on_map, [1, 99])) > 0.25 * 255:
             errors[name] = float(distance.mean())
-    # Any other map shows by its small palette; the noise of a camera fills a volume of colours.
-    counts = np.sort(np.unique(coloured.round() @ [1, 256, 65536], return_counts=True)[1])
-    if errors or (len(counts) >= 8 and len(coloured) > 1000 and counts[-256:].sum() > 0.98 * len(coloured)):
+    if errors or _is_winding_palette(coloured):
         guess = f" (it looks like {min(errors, key=errors.__getitem__)})" if errors else ""
         raise ScanError(
             f"this is a false-colour picture. Save the readings themselves, or set files.colour_map to the "
             f"name of its map{guess}. If the colours are real, set files.channel: grey."
         )
+
+
+def _is_winding_palette(coloured: NDArray[np.float64]) -> bool:
+    """Whether these are the few colours of some other map, along which a channel falls as the rest rise."""
+    palette, counts = np.unique(coloured.round(), axis=0, return_counts=True)
+    if len(palette) < 8 or len(coloured) < 1000 or np.sort(counts)[-256:].sum() < 0.98 * len(coloured):
+        return False  # the noise of a camera fills a volume of colours
+    palette = palette[np.argsort(palette.sum(axis=1))]
+    fall = (np.maximum.accumulate(palette) - palette).max(axis=1)
+    return bool(np.mean(fall > _GREY_WITHIN) > 0.2)
 
 
 def _opencv_map(name: str) -> NDArray[np.float64]:
@@ -123,6 +138,6 @@ def _undo_map(pixels: NDArray[Any], levels: int, ramp: NDArray[np.float64]) -> N
         level, distance = _nearest(colours[new], ramp)
         table[codes[new]] = np.where(distance > _OFF_MAP_BEYOND, np.nan, level)
         readings[:] = table[codes]
-    if np.isnan(plane).mean() > 1 - _LEAST_COLOURED:
+    if np.isnan(plane).mean() > 0.9:
         raise ScanError("the picture's colours are not those of files.colour_map. Name the map that made it.")
     return plane

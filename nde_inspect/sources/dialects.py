@@ -3,6 +3,7 @@
 import csv
 import math
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -49,13 +50,17 @@ class Dialect:
             cells.pop()
         return cells
 
-    def width(self, line: str) -> int:
-        """As `len(split(line))`, but quick."""
-        if '"' in line:
-            return len(self.split(line))
-        if self.delimiter == " ":
-            return len(line.split())
-        return line.rstrip(self.delimiter + " \t").count(self.delimiter) + 1
+    def cell(self, line: str, column: int) -> str:
+        return "".join(self.split(line)[column : column + 1])
+
+    def widths(self, lines: Sequence[str]) -> list[int]:
+        """As `len(split(line))` for each, but quick."""
+        mark, empty = self.delimiter, self.delimiter + " \t"
+        if mark == " ":
+            return [len(self.split(line) if '"' in line else line.split()) for line in lines]
+        return [
+            len(self.split(line)) if '"' in line else line.rstrip(empty).count(mark) + 1 for line in lines
+        ]
 
     @cached_property
     def numeric_cell(self) -> re.Pattern[str]:
@@ -73,18 +78,22 @@ class Dialect:
                 pass
         if marker := _MISSING.fullmatch(cell):
             return math.inf if marker["over"] else math.nan
-        if either := _EITHER.fullmatch(cell):
-            return float(cell.replace(either[1], "")) if self.decimal else None
+        if thousands := self.as_thousands(cell):
+            return thousands if self.decimal else None
         try:
             return parse_number(cell)
         except NumberError:
             return None
 
+    def as_thousands(self, cell: str) -> float | None:
+        """What a cell such as 1,250 means if its mark is no decimal one; None for a cell of another form."""
+        return float(cell.replace(either[1], "")) if (either := _EITHER.fullmatch(cell)) else None
+
     def complaint(self, cell: str) -> str:
         """Why `number` gave None, and what to do."""
-        if either := _EITHER.fullmatch(cell):
-            decimal, thousands = float(cell.replace(",", ".")), cell.replace(either[1], "")
-            return f"{cell!r} could mean {decimal:g} or {thousands}. Save it without thousands marks."
+        if thousands := self.as_thousands(cell):
+            readings = f"{thousands / 1000:g} or {thousands:g}"
+            return f"{cell!r} could mean {readings}. Save it without thousands marks."
         return f"{cell[:40]!r} is not a number. Correct it, or leave the cell empty."
 
     def numbers(self, lines: Sequence[str], columns: Sequence[int]) -> NDArray[np.float64]:
@@ -158,6 +167,8 @@ def is_text(cell: str) -> bool:
 
 
 def split_lines(text: str) -> list[str]:
+    if not text.isascii():  # East Asian keyboards type digits and brackets at full width
+        text = re.sub("[\uff01-\uff5e]+", lambda match: unicodedata.normalize("NFKC", match[0]), text)
     if "\r" in text:
         text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
     return text.split("\n")

@@ -79,6 +79,7 @@ class ExportParser:
         self._names: list[str] = []  # the row just read, if it may be a header
         self._widest = make_header([])
         self._numbers_seen = 0
+        self._highest = 0.0
 
     def read(
         self, file: BinaryIO, start: int, stop: int | None = None, *, mid_line: bool = False
@@ -115,9 +116,8 @@ class ExportParser:
         """A finished file may lack the last line end. The line counts if it is as wide as the `previous`."""
         file.seek(start)
         line = self._lines(file.read(PIECE_BYTES))[0]
-        return (
-            list(self._blocks([line])) if self._dialect.width(line) >= self._dialect.width(previous) else []
-        )
+        width, expected = self._dialect.widths([line, previous])
+        return list(self._blocks([line])) if width >= expected else []
 
     def check_count_column(self) -> None:
         """For a file that has given no count: raise if it has rows, so that it never will."""
@@ -178,7 +178,7 @@ class ExportParser:
         places = [columns.count, *columns.extras.values()]
         values = dialect.numbers(rows, places)
         for row, place in np.argwhere(np.isnan(values)).tolist():
-            cell = "".join(dialect.split(rows[row])[places[place] : places[place] + 1])
+            cell = dialect.cell(rows[row], places[place])
             if dialect.number(cell) is not None:
                 continue
             if place == 0 and not is_text(cell):
@@ -189,6 +189,12 @@ class ExportParser:
             elif self._strict and place and not np.isnan(values[row, 0]):
                 name = columns.header.names[places[place]]
                 raise TableError(f"column {name}, at count {values[row, 0]:,.0f}: {dialect.complaint(cell)}")
+        # 1,000 after 900 is a thousand, whatever marks the decimals.
+        highest = np.fmax.accumulate(np.append(self._highest, values[:, 0]))
+        for row in np.flatnonzero(values[:, 0] < np.minimum(highest[:-1], 1000)).tolist():
+            if not self._mts and (thousands := dialect.as_thousands(dialect.cell(rows[row], columns.count))):
+                values[row, 0] = thousands
+        self._highest = float(highest[-1])
         counted = (values[:, 0] >= 0) & (values[:, 0] <= MAX_COUNT)
         raw, *extras = values[counted].T
         rows = rows if counted.all() else [rows[row] for row in np.flatnonzero(counted)]

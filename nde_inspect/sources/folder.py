@@ -108,7 +108,7 @@ def _why_no_scan(path: Path) -> str:
 
 def _keys(name: str) -> tuple[str, str]:
     """A name as a list may spell it: in any case, with accents composed or not, and without its extension."""
-    key = unicodedata.normalize("NFC", name.strip()).casefold()
+    key = unicodedata.normalize("NFKC", name.strip()).casefold()
     return key, PurePath(key).stem
 
 

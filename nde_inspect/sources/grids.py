@@ -61,7 +61,7 @@ def grid_points(x: Floats, y: Floats, values: Floats) -> Grid:
     x, y, values = x[known], y[known], values[known]
     by_y, by_x = _rows(y), _rows(x)
     # Backlash splits the columns of a raster in two, but leaves its rows evenly spaced.
-    if by_x and (not by_y or by_x.unevenness < by_y.unevenness - 2 * _ON_NODE):
+    if by_x and (not by_y or by_x.unevenness < by_y.unevenness - _ON_NODE):
         grid = _grid_rows(y, by_x, values)
         return Grid(grid.pixels.T, (grid.step[1], grid.step[0]))
     if not by_y:
@@ -107,11 +107,11 @@ def _rows(across: Floats) -> _Rows | None:
     thickness = np.median(ordered[np.append(ends, -1)] - starts)
     if thickness > _WIDEST_ROW * step or len(across) < LEAST_SIDE * len(positions):
         return None
-    return _Rows(index, positions, float(np.percentile(np.abs(steps / step - 1), 80)))
+    return _Rows(index, positions, float(np.percentile(np.abs(steps / step - 1), 80) + thickness / step))
 
 
 def _grid_rows(along: Floats, rows: _Rows, values: Floats) -> Grid:
-    order = np.lexsort((along, rows.index))
+    order = np.argsort(rows.index + (along - along.min()) / (2 * np.ptp(along) or 1), kind="stable")
     row, along, values = rows.index[order], along[order] - along.min(), values[order]
     same_row, gaps = np.diff(row) == 0, np.diff(along)
     if (repeats := same_row & (gaps == 0)).any():

@@ -1,6 +1,8 @@
 """PNG, TIFF, BMP, JPEG and PGM files. Pillow reads the header, so that limits apply first; OpenCV decodes."""
 
+import math
 import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib import import_module
 from io import BytesIO
@@ -22,8 +24,12 @@ _SIGNATURES = {
     "Bmp": (b"BM",),
     "Ppm": (b"P5\n", b"P6\n", b"P5 ", b"P6 "),
 }
-_WIDTH, _HEIGHT, _BITS, _PHOTOMETRIC, _SAMPLES, _PLANAR = 256, 257, 258, 262, 277, 284  # TIFF tags
-_WHITE_IS_ZERO, _SEPARATE_PLANES = 0, 2
+# TIFF tags
+_WIDTH, _HEIGHT, _BITS, _COMPRESSION, _PHOTOMETRIC = 256, 257, 258, 259, 262
+_STRIP_OFFSETS, _SAMPLES, _STRIP_BYTES, _PLANAR, _SAMPLE_FORMAT = 273, 277, 279, 284, 339
+_WHITE_IS_ZERO, _GREY, _RGB = 0, 1, 2
+_SEPARATE_PLANES = 2
+_PLAIN_LAYOUTS = ((_GREY, 1), (_RGB, 3), (_RGB, 4))  # with the samples in a pixel
 _MAX_PAGES = 10_000
 _LARGE_PIXELS = 16_000_000  # above this, planes that measuring can do without are not decoded
 
@@ -35,6 +41,7 @@ class _Page:
     deep: bool = False  # more than 8 bits a sample
     inverted: bool = False  # the decoder leaves white as zero
     planar: bool = False
+    tags: Mapping[int, Any] | None = None
 
 
 def image_format(data: bytes) -> str | None:
@@ -44,7 +51,8 @@ def image_format(data: bytes) -> str | None:
 
 def decode_image(data: bytes, kind: str, options: Options, *, keep_colour: bool) -> NDArray[Any]:
     """Rows × columns, or rows × columns × RGB(A), as stored: a camera's orientation tag is not applied."""
-    damaged = CutOffError(f"this {kind.upper()} image is damaged or cut off. Save or copy it again.")
+    advice = "Save it again, uncompressed or with LZW or ZIP." if kind == "Tiff" else "Save or copy it again."
+    damaged = CutOffError(f"this {kind.upper()} image is damaged or cut off. {advice}")
     try:
         with warnings.catch_warnings(action="ignore"):
             pages = _tiff_pages(data) if kind == "Tiff" else _pages(data, kind)
@@ -60,6 +68,8 @@ def decode_image(data: bytes, kind: str, options: Options, *, keep_colour: bool)
 
     flags = cv2.IMREAD_UNCHANGED
     if page.rows * page.columns > _LARGE_PIXELS:
+        if page.tags and not page.planar and (pixels := _in_place(data, page.tags)) is not None:
+            return pixels
         flags = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_IGNORE_ORIENTATION
         # A deep picture is never in false colour, and has bits to spare for the decoder's own grey.
         if keep_colour or options.channel not in (None, "grey") or not page.deep:
@@ -73,6 +83,24 @@ def decode_image(data: bytes, kind: str, options: Options, *, keep_colour: bool)
         for row in pixels:  # in place, as a photograph is large
             row[:, 0], row[:, 2] = row[:, 2], row[:, 0].copy()
     return pixels
+
+
+def _in_place(data: bytes, tags: Mapping[int, Any]) -> NDArray[Any] | None:
+    """The samples of a plain, uncompressed TIFF, as a view. OpenCV would hold two more copies of them."""
+    try:
+        starts, sizes = np.array(tags[_STRIP_OFFSETS]), np.array(tags[_STRIP_BYTES])
+        bits, samples = tags[_BITS][0], tags.get(_SAMPLES, 1)
+        order = "<" if data.startswith(b"II") else ">"
+        dtype = np.dtype(f"{order}{' uif'[tags.get(_SAMPLE_FORMAT, (1,))[0]]}{bits // 8}")
+        plain = tags.get(_COMPRESSION, 1) == 1 and (tags[_PHOTOMETRIC], samples) in _PLAIN_LAYOUTS
+        if not plain or bits not in (8, 16, 32, 64) or (np.diff(starts) != sizes[:-1]).any():
+            return None
+        shape = (tags[_HEIGHT], tags[_WIDTH], samples)
+        pixels = np.frombuffer(data, dtype, math.prod(shape), starts[0]).reshape(shape)
+    except (LookupError, TypeError, ValueError):  # tiled, or damaged: the decoder will know which
+        return None
+    pixels = np.require(pixels, dtype.newbyteorder("="), "A")
+    return pixels[..., 0] if samples == 1 else pixels
 
 
 def _decode(data: bytes, flags: int, index: int) -> NDArray[Any] | None:
@@ -113,5 +141,6 @@ def _tiff_pages(data: bytes) -> list[_Page]:
             deep,
             inverted=deep and tags.get(_PHOTOMETRIC) == _WHITE_IS_ZERO,
             planar=tags.get(_PLANAR) == _SEPARATE_PLANES and tags.get(_SAMPLES, 1) > 1,
+            tags={tag: tags[tag] for tag in tags if tag <= _SAMPLE_FORMAT},
         )
     return list(pages.values())

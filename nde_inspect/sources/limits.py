@@ -7,6 +7,8 @@ from nde_inspect.results import NdeError, ScanError
 MAX_PIXELS = 120_000_000  # above the 100-megapixel sensors of medium-format cameras
 MAX_FILE_BYTES = 1_000_000_000  # holds 100 megapixels of uncompressed 16-bit colour
 MAX_TEXT_BYTES = 500_000_000  # holds 50 million readings of nine characters
+MAX_TEXT_LINES = 10_000_000  # at a thousand points a second, a raster of three hours
+MAX_LINE_CHARACTERS = 2_000_000
 MAX_SETTINGS_BYTES = 256_000
 MAX_SETTINGS_DEPTH = 16
 MAX_SETTINGS_VALUES = 20_000  # with aliases written out
@@ -24,6 +26,12 @@ def check_size(size: int, limit: int, error: type[NdeError]) -> None:
     if size > limit:
         figure = f"{limit // 10**6:,} MB" if limit >= 10**6 else f"{limit // 10**3} kB"
         raise error(f"the file is over the size limit of {figure} ({limit:,} bytes).")
+
+
+def check_text(data: bytes, error: type[NdeError]) -> None:
+    check_size(len(data), MAX_TEXT_BYTES, error)
+    if len(data) > MAX_TEXT_LINES and max(data.count(b"\n"), data.count(b"\r")) > MAX_TEXT_LINES:
+        raise error(f"the file is over the limit of {MAX_TEXT_LINES:,} lines.")
 
 
 def read_limited(path: Path | str, limit: int, error: type[NdeError]) -> bytes:

@@ -18,7 +18,8 @@ _DATE = (
 )
 # Digits that are no cycle, whatever else the name holds.
 _STAMP = re.compile(
-    rf"(?<!\d)(?:{_DATE})(?:[-_ T]?{_TIME}Z?|T\d{{4}}Z?)?(?![\dk]|{_CYCLES})|(?<!\d)\d\d?[:h]\d\d(?:[:m]\d\d)?(?!\d)"
+    rf"(?<!\d)(?:{_DATE})(?:[-_ T]?{_TIME}Z?|T\d{{4}}Z?)?(?![\dk]|{_CYCLES})"
+    r"|(?<!\d)\d\d?[:h]\d\d(?:[:m]\d\d)?(?!\d)"
     rf"|(?<=\S) ?\(\d\d?\)$|{_BEFORE}(?:copy|kopie|copie)[ _]?\d?$",
     re.IGNORECASE,
 )
@@ -26,8 +27,12 @@ _NUMBER = (
     r"\d{1,3}(?:[,.' ]\d{3})+(?!\d)|\d{1,3}(?:_000)+(?!\d)|\d+(?:[.,]\d+|p\d+(?=[km]))?(?:e\+?\d\d?(?!\d))?"
 )
 _TOKEN = re.compile(rf"({_NUMBER})(?: ?([km])(?={_AFTER}|{_CYCLES}))?", re.IGNORECASE)
-_LABEL_BEFORE = re.compile(rf"{_BEFORE}(?:{_CYCLES}|n)[ _=-]*$|(?-i:(?<=[a-z])(?:Cycles?|N))$", re.IGNORECASE)
+_LABEL_BEFORE = re.compile(
+    rf"{_BEFORE}(?:{_CYCLES}|(?<!\d)n)[ _=-]*$|(?-i:(?<=[a-z]{{2}})(?:Cycles?|N)|(?<=\d)N)$|n=$",
+    re.IGNORECASE,
+)
 _LABEL_AFTER = re.compile(rf"[ _-]?(?:{_CYCLES}){_AFTER}", re.IGNORECASE)
+_LABEL_BETWEEN = re.compile(rf"[ _-]({_CYCLES})[ _=-]*\d", re.IGNORECASE)
 _IDENTIFIER = re.compile(
     rf"(?:{_BEFORE}(?:coupon|specimen|spec|sample|probe|pr(?:ü|ue)fk(?:ö|oe)rper|[ée]prouvette|dcb|panel|plate|"
     rf"batch|test|run|rev|version|take|repeat|retry|rescan|no|nr|id)[ _.-]?|#)$",
@@ -83,34 +88,32 @@ def cycle_from_name(name: str, pattern: str | None = None, *, marked_only: bool 
 
 def _candidates(stem: str, marked_only: bool) -> list[str]:
     """The numbers with the best claim to be the cycle: labelled as such, else with K or M, else bare."""
-    labelled, scaled, bare, attached = [], [], [], []
+    labelled, scaled, bare, frames = [], [], [], []
     for token in _TOKEN.finditer(stem):
         text, before, after = token[0], stem[: token.start()], stem[token.end() :]
         identifier = _IDENTIFIER.search(before)
         if identifier and (grouped := re.fullmatch(r"\d+[ _](\d.*)", text)):
-            text, identifier = grouped[1], None  # coupon 7 500
-            bare.append(token[0])
-        if (
-            _LABEL_BEFORE.search(before)
-            or re.match(rf"(?:{_CYCLES}){_AFTER}", after, re.IGNORECASE)
-            or (_LABEL_AFTER.match(after) and not re.match(rf"{_LABEL_AFTER.pattern}[ _=-]*\d", after, re.I))
-        ):
+            bare.append(text)  # "coupon 7 500" may be 7500, or 500
+            text, before, identifier = grouped[1], "", None
+        attached = before[-1:].isalpha()
+        # In "coupon7_cycles_500" and "7_cycle_500" the word belongs to the next number.
+        passes_on = _LABEL_BETWEEN.match(after)
+        passes_on = passes_on and (identifier or attached or not passes_on[1].lower().endswith(("s", "en")))
+        if _LABEL_BEFORE.search(before) or (_LABEL_AFTER.match(after) and not passes_on):
             labelled.append(text)
         elif _UNIT.match(after):
             continue
         elif token[2]:
             scaled.append(text)
         elif identifier and not (identifier[0][-1] in " _-" and (len(text) > 3 or not text.strip("0"))):
-            continue
-        elif before[-1:].isalpha() or after[:1].isalpha():
-            attached.append((text, before))
-        else:
+            continue  # coupon7 and coupon_7, but not coupon_20000 or coupon_0
+        elif not attached and not after[:1].isalpha():
             bare.append(text)
-    if not bare:  # scan20000, but not T700 or A3
-        bare = [
-            text for text, before in attached if re.search(r"(?:scan|frame|image)$", before, re.IGNORECASE)
-        ]
-    return labelled or scaled or ([] if marked_only else bare)
+        elif re.search(r"(?:scan|frame|image)$", before, re.IGNORECASE):
+            frames.append(text)
+    if scaled:  # 3K is also a fibre tow and 4K a picture size, so a long number beside one is a rival
+        scaled += [text for text in bare if len(text.lstrip("0")) > 3 and not re.fullmatch(_YEAR, text)]
+    return labelled or scaled or ([] if marked_only else bare or frames)
 
 
 def _count(text: str) -> int:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from nde_inspect.results import NdeError
 
-_IDLE_SHARE = 0.001  # of a core, for a job that is repeated only in case something has changed
+_IDLE_SHARE = 0.0005  # of a core, for a job that is repeated only in case something has changed
 _FREE_S = 0.0005  # a job this short may run at every poll
 
 

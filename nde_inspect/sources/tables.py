@@ -73,14 +73,14 @@ class Table(Header):
                 self._number(row, column, cells[column] if column < len(cells) else "")
 
     def text(self, column: int) -> list[str]:
-        return [self._cell(row, column) for row in range(len(self.rows))]
+        return [self.dialect.cell(row, column) for row in self.rows]
 
     def counts(self, column: int) -> list[int]:
         """Whole numbers as people type them, such as cycles."""
         return [self.count(row, column) for row in range(len(self.rows))]
 
     def count(self, row: int, column: int) -> int:
-        cell = self._cell(row, column)
+        cell = self.dialect.cell(self.rows[row], column)
         if re.fullmatch(r"[1-9]\d{0,2}\.000", cell) and (
             self.dialect.decimal == "," or self.dialect.delimiter == ";"
         ):
@@ -89,9 +89,6 @@ class Table(Header):
             return parse_count(cell)
         except NumberError as error:
             raise TableError(f"{self._place(row, column)}: {error}") from error
-
-    def _cell(self, row: int, column: int) -> str:
-        return "".join(self.dialect.split(self.rows[row])[column : column + 1])
 
     def _number(self, row: int, column: int, cell: str) -> float:
         if (number := self.dialect.number(cell)) is None:
@@ -108,6 +105,7 @@ def read_table(path: Path | str, heading: Sequence[str] = ()) -> Table:
 
 
 def decode_table(data: bytes, heading: Sequence[str] = ()) -> Table:
+    limits.check_text(data, TableError)
     return parse_table(decode_lines(data), heading)
 
 
@@ -115,18 +113,32 @@ def decode_lines(data: bytes) -> list[str]:
     if data.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
         raise TableError("this is a workbook, not text. Save the sheet as CSV.")
     try:
-        return split_lines(decode_text(data))
+        text = decode_text(data)
     except TextError as error:
         raise TableError(str(error)) from error
+    lines = split_lines(text)
+    return _join_quoted(lines) if '"' in text else lines
+
+
+def _join_quoted(lines: list[str]) -> list[str]:
+    """A quoted note may run over several lines. They are left blank, to keep the numbering."""
+    unbalanced = [index for index, line in enumerate(lines) if line.count('"') % 2]
+    for start, end in zip(unbalanced[::2], unbalanced[1::2], strict=False):
+        if re.search(r'(^|[,;\t|])"', lines[start]) and re.search(r'"([,;\t|]|$)', lines[end]):
+            lines[start : end + 1] = [" ".join(lines[start : end + 1])] + [""] * (end - start)
+    return lines
 
 
 def parse_table(lines: Sequence[str], heading: Sequence[str] = ()) -> Table:
+    if max(map(len, lines), default=0) > limits.MAX_LINE_CHARACTERS:
+        raise TableError(f"a line is over the limit of {limits.MAX_LINE_CHARACTERS:,} characters.")
     filled = [index for index, line in enumerate(lines) if line.strip(_BLANK)]
     kept = [i for i in filled if lines[i][0] not in '"#%/' or not _COMMENT.match(lines[i])]
     if not kept:
         raise TableError("the file holds no table.")
-    dialect = find_dialect([lines[index] for index in kept])
-    shape = _Shape.of([lines[index] for index in kept], dialect)
+    rows = [lines[index] for index in kept]
+    dialect = find_dialect(rows)
+    shape = _Shape.of(rows, dialect)
     first, above = _find_body(lines, filled, shape, heading)
     names, units = ([split_names(lines[index], dialect) for index in above] + [[], []])[:2]
 
@@ -137,14 +149,14 @@ def parse_table(lines: Sequence[str], heading: Sequence[str] = ()) -> Table:
     if not kept:
         raise TableError("the table has no rows.")
     rows = [lines[index] for index in kept]
-    widths = np.fromiter(map(dialect.width, rows), np.intp, len(rows))
+    widths = np.array(dialect.widths(rows))
     if shape.width >= _WIDE and len(names) == shape.width - 1:
         names.insert(0, "")  # R and pandas leave the index unnamed
     width = max(int(widths.max()), len(names))
     if len(rows) * width > limits.MAX_PIXELS:
         raise TableError(f"the table is over the limit of {limits.MAX_PIXELS:,} cells.")
     model = lines[above[0]] if above else rows[int(np.argsort(widths)[len(rows) * 3 // 4])]
-    room = max(len(names), dialect.width(model.rstrip(" ") + "."))  # with its empty cells at the end
+    room = max(len(names), *dialect.widths([model.rstrip(" ") + "."]))  # with its empty cells at the end
     for row in np.flatnonzero(widths > room).tolist():
         if any(map(looks_numeric, dialect.split(rows[row])[room:])):
             raise TableError(
@@ -152,7 +164,7 @@ def parse_table(lines: Sequence[str], heading: Sequence[str] = ()) -> Table:
                 "Look for a decimal comma or a lost line break there."
             )
     header = make_header(names, units, width)
-    title = tuple(lines[index].strip(_BLANK) for index in filled if index < min([first, *above]))
+    title = tuple(lines[index].strip(_BLANK) for index in filled[: filled.index(min([first, *above]))])
     dialect = dialect.with_decimal(rows[:3] + sample_of(rows))
     return Table(header.names, header.units, title, rows, np.array(kept) + 1, widths, dialect, shape.worded)
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from nde_inspect.results import NotAScanError, Scan, ScanError
 from nde_inspect.sources import limits
+from nde_inspect.sources.dialects import is_text, looks_numeric
 from nde_inspect.sources.grids import LEAST_SIDE, Floats, grid_matrix, grid_points, grid_unnamed, is_axis
 from nde_inspect.sources.headers import split_unit
 from nde_inspect.sources.kinds import CutOffError
@@ -23,7 +24,7 @@ _ALIKE = 0.8  # correlation above which two blocks of a file show the same coupo
 
 
 def decode_text_scan(data: bytes, options: Options) -> Scan:
-    limits.check_size(len(data), limits.MAX_TEXT_BYTES, ScanError)
+    limits.check_text(data, ScanError)
     try:
         lines = decode_lines(data)
     except TableError as error:
@@ -48,9 +49,7 @@ def _mostly_numbers(lines: Sequence[str]) -> bool:
     """Whether there is more to the text than prose, however many of its readings are missing."""
     sample = "\n".join(line[:200] for line in lines[:: len(lines) // 200 + 1])
     digits = len(re.findall(r"\d", sample))
-    return (
-        digits >= 2 * LEAST_SIDE and digits > len(re.findall(r"[^\W\d]", re.sub("(?i)nan", "", sample))) / 2
-    )
+    return digits >= max(2 * LEAST_SIDE, len(re.findall(r"[^\W\d]", re.sub("(?i)nan", "", sample))))
 
 
 def _not_a_scan() -> NotAScanError:
@@ -128,9 +127,13 @@ def _matrix(table: Table, columns: list[int], lines: Sequence[str], options: Opt
         forced = options.layout == "matrix_with_axes"
         # A smooth gradient would also run one way, but so would the line beside it.
         has_y = forced or (is_axis(values[1:, 0]) and not is_axis(values[1:, 2]))
-        labels = [re.sub(r"^[^\d-]*|[^\d]*$", "", table.names[column]) for column in columns]
+        labels = [re.sub(r"^[^\d-]*|[^\d]*$", "", table.names[column][:80]) for column in columns]
         x = np.array([table.dialect.number(label) for label in labels], float)
         if not is_axis(x[1:]):
+            if 2 * sum(map(looks_numeric, table.names)) > len(columns):  # a first row, mistaken for names
+                raise TableError(
+                    f"the first row: {table.dialect.complaint(next(filter(is_text, table.names), ''))}"
+                )
             x = values[0]
             if has_y and np.isnan(x[-1]) and is_axis(x[:-1]):
                 x = np.roll(x, 1)  # no corner cell

@@ -225,9 +225,13 @@ class FolderWatch:
             self._note(name, "the file is empty.")
             self._settle(name)
             return
-        doubt = "The file may be cut short: it never came to look whole." if shape and not whole else ""
+        doubt = (
+            "The file may be cut short: it never came to look whole."
+            if shape and self._text_shape and not whole
+            else ""
+        )
         arrival = Arrival(name, data, sha256, cycle, problem, doubt, changed=name in self._taken)
-        self._offered = (arrival, shape if whole else None)
+        self._offered = (arrival, shape)
 
     def _judge(self, name: str, data: bytes, is_text: bool) -> tuple[tuple[int, ...] | None, bool]:
         """A text scan's shape, and whether the file looks whole. Raises NotAScanError."""

@@ -10,6 +10,8 @@ import numpy as np
 from nde_inspect.results import Scan
 
 _ENDS_ALIKE = 0.25  # share of the range of readings within which the surround is the same on both sides
+_SLIVER = 12  # length ÷ width; a coupon with its surround is stouter
+_CUT_POINTS = 3  # fewer missing points at the end are dropouts
 
 
 def is_being_written(path: Path) -> bool:
@@ -28,8 +30,14 @@ def is_being_written(path: Path) -> bool:
 def text_may_go_on(scan: Scan, previous_shape: tuple[int, ...] | None) -> bool:
     """Text has no end mark, so only the picture can show that rows are still to come."""
     pixels = scan.pixels
-    if np.isnan(pixels[[0, -1, -1], [-1, 0, -1]]).any() and not np.isnan(pixels[0, 0]):
-        return True  # it stops in mid-row
+    ends = (
+        pixels[-1, -_CUT_POINTS:],
+        pixels[-1, :_CUT_POINTS],
+        pixels[-_CUT_POINTS:, -1],
+        pixels[:_CUT_POINTS, -1],
+    )
+    if any(np.isnan(end).all() for end in ends) and not np.isnan(pixels[0, 0]):
+        return True  # it stops in mid-row, whichever way the rows run
     if pixels.shape == previous_shape:
         return False
     if previous_shape and any(pixels.shape[i] == previous_shape[i] for i in (0, 1)):
@@ -39,6 +47,7 @@ def text_may_go_on(scan: Scan, previous_shape: tuple[int, ...] | None) -> bool:
     if not np.isfinite(few).any():
         return False
     low, high = np.percentile(few[np.isfinite(few)], [2, 98])
-    short_way = pixels if len(pixels) <= pixels.shape[1] else pixels.T
-    first, last = (np.median(np.nan_to_num(line, nan=low, posinf=high)) for line in short_way[[0, -1]])
-    return bool(abs(first - last) > _ENDS_ALIKE * (high - low))
+    short_way = np.nan_to_num(few if len(pixels) <= pixels.shape[1] else few.T, nan=low, posinf=high)
+    levels, alike = np.median(short_way, axis=1), _ENDS_ALIKE * (high - low)
+    only_surround = max(pixels.shape) > _SLIVER * min(pixels.shape) and np.ptp(levels) <= alike
+    return bool(only_surround or abs(levels[0] - levels[-1]) > alike)

@@ -45,7 +45,8 @@ def test_empty_means_default_and_choices_take_any_case(load):
 def test_all_mistakes_at_once(load):
     with pytest.raises(SettingsError) as caught:
         load(
-            "specimen:\n  widht_mm: 25\n  name: a\n  name: b\n  damage: x\n  pzt_gap: 1\nwidth_mm: 3\nfiles: 3\n"
+            "specimen:\n  widht_mm: 25\n  name: a\n  name: b\n"
+            "  damage: x\n  pzt_gap: 1\nwidth_mm: 3\nfiles: 3\n"
         )
     assert [line.strip() for line in str(caught.value).splitlines()[1:]] == [
         "specimen.name: duplicate key, on lines 3 and 4. Keep one.",

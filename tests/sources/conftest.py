@@ -4,7 +4,7 @@ import pytest
 
 @pytest.fixture(scope="session")
 def readings():
-    """A small scan in volts: a bright surround, a coupon, and a dark end. Three decimals, so text is exact."""
+    """A small scan in volts: a bright surround, a coupon, and a dark end. Rounded, so text is exact."""
     pixels = np.full((24, 40), 9.0)
     pixels[4:20] = 5.0
     pixels[4:20, :15] = 2.0

@@ -79,6 +79,7 @@ def test_an_old_file_gives_an_old_count(export):
         '"Totalt";"Förflutna";"Steg";"PC:Starttid (s)"\n20000;5;2;0,5\n',
         "Prüfung 7\nBreite;25\n\nZeit;Zyklen;Kraft\ns;;N\n12:00:01;20.000;1,5\n",
         'state,cycle\nrunning,100\n"on hold, waiting","20,000"\n',
+        "cycles;load\n900;1,5\n20,000;1,5\n",
         "cycles\n10\n20000\n",
         "MTS793|MPT|DEU|1|2|,|.|:|49|1|1|A\n" + mts_block("Zeit\tAxial Zähler", "s\tSegmente", "0,5\t40001"),
         "MTS793|MPT|ENU|1|0|.|/|:|1|0|0|A\n\nRunning Time Axial Count\nSec segments\n0.5 40000\n",
@@ -123,7 +124,8 @@ def test_of_a_huge_file_only_the_ends_are_read(tmp_path, monkeypatch, mts):
     monkeypatch.setattr(counter_module, "_LONGEST_BACKLOG", 100_000)
     monkeypatch.setattr(export_format, "PIECE_BYTES", 70_000)
     path = tmp_path / "a.dat"
-    append(path, MTS + counted(*range(100_001)) + UNCOUNTED * 900 if mts else HEADER + rows(*range(50_001)))
+    buffers = "".join(counted(*range(start, start + 1000)) for start in range(1, 100_000, 1000))
+    append(path, MTS + buffers + UNCOUNTED * 900 if mts else HEADER + rows(*range(50_001)))
     parsed, parse = [], export_format.ExportParser._lines
     monkeypatch.setattr(
         export_format.ExportParser, "_lines", lambda s, data: parsed.append(len(data)) or parse(s, data)
@@ -222,7 +224,7 @@ def test_a_typed_table_of_loads(tmp_path):
 
 def test_real_wavematrix_exports(data):
     folder = data / "controllers"
-    assert CycleCounter(folder / "english.steps.tracking.csv").poll().cycle == 1
+    assert CycleCounter(folder / "english.steps.tracking.csv").poll().cycle == 2
     reading = CycleCounter(folder / "german.steps.trends.csv", extras={"load": "Kraft:Minimum"}).poll()
     export = read_export(folder / "german.steps.trends.csv", {"load": "Kraft:Minimum"})
     assert (reading.cycle, reading.extras["load"]) == (export.cycles[-1], export.values["load"][-1])

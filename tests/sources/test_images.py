@@ -69,6 +69,18 @@ def test_a_coloured_light_keeps_its_range(grey, tint, kind):
     assert np.ptp(pixels) > 0.75 * np.ptp(grey)
 
 
+def test_a_saturated_channel_is_left_out(grey):
+    photo = Image.fromarray((grey[..., None] * (2.5, 0.6, 0.3)).clip(0, 255).astype(np.uint8))
+    assert alike(decode_scan(saved(photo, "PNG"), "a").pixels, grey) > 0.999
+
+
+def test_a_false_colour_figure_with_wide_margins_is_refused(grey):
+    figure = np.full((200, 200, 3), 255, np.uint8)
+    figure[80:104, 50:90] = colormaps["viridis"](grey, bytes=True)[..., :3]
+    with pytest.raises(ScanError, match="looks like viridis"):
+        decode_scan(saved(Image.fromarray(figure), "PNG"), "a")
+
+
 def test_a_photograph_with_coloured_things_in_it_is_read(grey):
     photo = cv2.resize(grey, (200, 120))[..., None] * (0.8, 0.9, 0.4)
     photo[:20], photo[50:70, 150:170] = (30, 60, 200), (200, 40, 30)
@@ -138,6 +150,16 @@ def test_large_pictures_take_a_leaner_way_to_the_same_readings(grey, monkeypatch
     monkeypatch.setattr(images, "_LARGE_PIXELS", 10)
     picture = np.dstack([grey // 8, grey // 2, grey, np.full_like(grey, 255)]).astype(dtype)
     assert alike(decode_scan(encoded(picture, suffix), "a").pixels, grey) > 0.999
+
+
+@pytest.mark.parametrize(("dtype", "planes"), [("u1", 3), ("u2", 1), ("u2", 3), ("i2", 1), ("f4", 1)])
+def test_a_large_plain_tiff_is_read_in_place(grey, monkeypatch, dtype, planes):
+    picture = np.dstack([grey, grey // 2, grey // 8][:planes]).astype(dtype)
+    data = cv2.imencode(".tif", picture, [cv2.IMWRITE_TIFF_COMPRESSION, 1])[1].tobytes()
+    decoded = decode_scan(data, "a", channel="red").pixels
+    monkeypatch.setattr(images, "_LARGE_PIXELS", 10)
+    monkeypatch.delattr(cv2, "imdecode")
+    np.testing.assert_array_equal(decode_scan(data, "a", channel="red").pixels, decoded)
 
 
 def test_colours_can_be_kept_or_picked(grey, tmp_path):

@@ -40,6 +40,9 @@ CYCLES = {
     "coupon7_20K (2).tif": 20_000,
     "coupon7_20000 - Copy.tif": 20_000,
     "coupon7_20kcycles.tif": 20_000,
+    "coupon7_cycles_500.tif": 500,
+    "coupon7N500.tif": 500,
+    "20K_50N_2.tif": 20_000,
     "scan20000.tif": 20_000,
     "cycle_0020000.npy": 20_000,
 }
@@ -52,7 +55,14 @@ def test_cycle(name):
 
 @pytest.mark.parametrize(
     "name",
-    ["7_20000.png", "a_20K_40K.png", "scan_003_20000.png", "coupon7_20240312_100000.png"],
+    [
+        "7_20000.png",
+        "a_20K_40K.png",
+        "twill_3K_20000.png",
+        "500_cycles_2.png",
+        "scan_003_20000.png",
+        "coupon7_20240312_100000.png",
+    ],
 )
 def test_two_candidates_are_not_guessed_between(name):
     with pytest.raises(CycleError, match=r"files\.cycle_pattern"):

@@ -16,6 +16,7 @@ def table(text, *heading):
         "Coupon 7;;\nCYCLE;Length / mm;\n0;50;\n;;\n20.000;51,5;\nchecked by AB\n",
         "Specimen,c7\nWidth,25\ncycle,length_mm\n0,50\n20K,51.5\n",
         "cycle\tlength\n\tmm\n0\t50\n20 000\t51,5\n",
+        'cycle,length （mm）,note\n０,50,"two\nlines"\n20000,51.5,\n',
         "# cycle length (mm)\n0 50\n# lunch\n2e4   51.5\n",
         'cycle,length in mm,note\n0,50,"new, dry"\ncycle,length in mm,note\n20000,"51,5",\n',
     ],

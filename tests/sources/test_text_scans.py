@@ -92,6 +92,11 @@ def test_a_word_among_the_readings_is_named(readings, as_text):
         read(as_text(rows))
 
 
+def test_a_word_in_the_first_row_does_not_make_it_a_header(readings, as_text):
+    with pytest.raises(ScanError, match="first row: 'c9"):
+        read("c" + as_text(readings))
+
+
 def test_two_scans_in_one_file(readings, as_text):
     text = as_text(readings) + "\n" + as_text(readings + 1)
     with pytest.raises(ScanError, match=r"files\.page"):
