@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from firmware_bridge.virtual.backlit import Laminate, photograph
 from firmware_bridge.virtual.optics import render, transmission
 from firmware_bridge.virtual.scene import Scene, random_scene
 
@@ -53,3 +54,10 @@ def test_no_part_of_a_front_retreats(seed):
     across = np.linspace(-0.5, 0.5, 50) * scene.width_mm
     fronts = [scene.grown(length).front_mm(across) for length in np.arange(0, 30, 0.5)]
     assert np.diff(fronts, axis=0).min() > 0
+
+
+def test_a_backlit_frame_darkens_by_its_true_area():
+    laminate = Laminate(size_mm=(30, 20), patches=2, edge_share=0.3, texture=0, noise=0, shift_mm=(2, 1))
+    (pixels, area_cm2), (healthy, nothing) = photograph(laminate), photograph(laminate.healthy())
+    lost = (1 - pixels / healthy).sum() / (1 - laminate.damage_level)
+    assert (area_cm2, nothing) == (pytest.approx(lost * laminate.mm_per_px**2 / 100, rel=0.01), 0)
