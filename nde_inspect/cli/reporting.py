@@ -1,5 +1,6 @@
 """Commands that show a run."""
 
+import gc
 import signal
 import sys
 from pathlib import Path
@@ -93,6 +94,7 @@ def serve(
     server = create_server(
         create_app(folder, inputs, names, any_address=shared), sockets=[listener], threads=8
     )
+    gc.freeze()  # or each new scan's thousands of rows set off a sweep of all that was imported
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # waitress ends cleanly on an interrupt
     shown = socket.gethostname() if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
     print(f"http://{shown}:{listener.getsockname()[1]}/", flush=True)

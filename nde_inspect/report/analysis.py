@@ -17,7 +17,20 @@ from nde_inspect.record import Row, Run
 
 MM2_PER_CM2 = 100
 SHOWN_FRONTS = 40  # more lines than this merge on the page
-SHOWN_EVENTS = 300
+# A hold and a release come with every scan, and must not push a fault out of the list.
+NOTABLE = (
+    "start",
+    "stop",
+    "pause",
+    "resume",
+    "fault",
+    "recovered",
+    "warning",
+    "counter",
+    "alarm",
+    "alarm_cleared",
+)
+SHOWN_NOTABLE, SHOWN_EVENTS = 300, 20
 PACE_SCANS = 6
 FASTEST_HZ = 100  # no frame cycles a coupon faster; scans that seem to were copied in as a batch
 
@@ -54,7 +67,8 @@ class Analysis:
             self.settings_history = run.settings_history()
             self.software = run.versions()
             self.notes = run.events("note")
-            events = run.events(last=SHOWN_EVENTS)
+            either = run.events(*NOTABLE, last=SHOWN_NOTABLE) + run.events(last=SHOWN_EVENTS)
+            events = sorted({event.id: event for event in either}.values(), key=attrgetter("id"))
             self.events = [event for event in events if event.kind != "note"]
             self.event_count = (events[-1].id if events else 0) - len(self.notes)
             self.is_live = not run.finished and bool(run.events("start", last=1))

@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike, NDArray
 from nde_inspect.growth.series import Floats
 
 WIDTH, HEIGHT = 560, 330
-LEFT, RIGHT, TOP, BOTTOM = 74, 18, 14, 52
+LEFT, RIGHT, TOP, BOTTOM = 80, 18, 14, 52
 INK, GRID = "#3d4753", "#e6e9ed"
 FONT = 'font-family="system-ui, Segoe UI, Helvetica, Arial, sans-serif" font-size="13"'
 CROWD = 120  # above this many, marks are drawn small

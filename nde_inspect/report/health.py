@@ -1,14 +1,17 @@
 """Is the rig alive? This changes by the second, so it is read apart from the results."""
 
+import shutil
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any, Literal
 
 from nde_inspect.growth.alarms import RIG_KEYS
 from nde_inspect.record import Heartbeat, Run
 from nde_inspect.report.analysis import Analysis
 
-HUNG_S = 60  # the daemon beats every few seconds, whatever it is doing
+FULL_BYTES = 2_000_000
+LATE_S, HUNG_S = 15, 60  # the daemon beats every few seconds, whatever it is doing
 
 Tone = Literal["good", "warn", "bad", "neutral"]
 
@@ -31,7 +34,7 @@ class Health:
 
 def read_health(run: Run, analysis: Analysis) -> Health:
     beat, finished = run.live.heartbeat(), run.finished
-    verdict, tone, title, message = _judge(beat, finished=finished, paused=run.paused)
+    verdict, tone, title, message = _judge(beat, run.folder, finished=finished, paused=run.paused)
     alarms = {condition.key: condition.message for condition in analysis.conditions}
     if not finished:
         recorded = run.live.recall("alarms") or {}
@@ -55,7 +58,9 @@ def read_health(run: Run, analysis: Analysis) -> Health:
     )
 
 
-def _judge(beat: Heartbeat | None, *, finished: bool, paused: bool) -> tuple[str, Tone, str, str]:
+def _judge(
+    beat: Heartbeat | None, folder: Path, *, finished: bool, paused: bool
+) -> tuple[str, Tone, str, str]:
     if finished:
         return "finished", "neutral", "Finished", "The run is closed and takes no more scans."
     if beat is None:
@@ -66,8 +71,17 @@ def _judge(beat: Heartbeat | None, *, finished: bool, paused: bool) -> tuple[str
     if not beat.running:
         message = "It ended without stopping cleanly, and no scans are being taken. Start it again."
         return "dead", "bad", "Daemon dead", message
+    if beat.age_s > LATE_S and shutil.disk_usage(folder).free < FULL_BYTES:
+        # It cannot write its heartbeat, and a restart would lose the scan that it holds in memory.
+        message = "The run's disk is full. Free some space. Do not stop the daemon, which keeps trying."
+        return "fault", "bad", "Fault", message
     if beat.age_s > HUNG_S:
-        return "hung", "bad", "Daemon not responding", "No scans are being taken. Restart it."
+        return (
+            "hung",
+            "bad",
+            "Daemon not responding",
+            "No scans are being taken. Check the run's disk, then restart it.",
+        )
     if beat.state == "fault":
         return "fault", "bad", "Fault", beat.message
     if beat.state == "holding":

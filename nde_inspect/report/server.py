@@ -4,6 +4,7 @@ import re
 import secrets
 import threading
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from dataclasses import asdict, dataclass, fields
 from ipaddress import IPv4Address, IPv6Address, ip_address
 from pathlib import Path
@@ -87,6 +88,8 @@ def create_app(
     """`read_inputs` must give the same object for as long as nothing that it reads has changed."""
     app = Flask(__name__, static_folder=STATIC)
     views = _Views(read_inputs)
+    with suppress(NdeError), Run(folder) as run:  # so the first visitor does not wait; a fault shows then
+        views.latest(run)
 
     @app.before_request
     def open_run() -> Response | None:

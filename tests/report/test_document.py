@@ -93,6 +93,16 @@ def test_manual_results_and_every_correction_are_shown(grown, add):
         assert "Manual" in (grown.folder / "exports" / f"{name}.svg").read_text(encoding="utf-8")
 
 
+def test_routine_events_do_not_hide_a_fault(grown):
+    with grown.transaction():
+        grown.add_event("fault", "The stage was unplugged.")
+        for _ in range(400):
+            grown.add_event("hold", "Holding.")
+    page = html(grown)
+    assert "The stage was unplugged." in page
+    assert "21 of 401 are listed" in page
+
+
 def test_users_text_stays_text(new_run, add, client):
     run = new_run({"name": HOSTILE})
     scan = add(run, 0, 1, name=HOSTILE, status="suspect", reason=HOSTILE)

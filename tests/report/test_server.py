@@ -1,5 +1,6 @@
 import subprocess
 import time
+from types import SimpleNamespace
 
 import pytest
 
@@ -58,6 +59,8 @@ def test_a_hung_or_dead_daemon_is_not_shown_as_scanning(new_run, client, monkeyp
     later = time.monotonic() + 100
     monkeypatch.setattr(time, "monotonic", lambda: later)
     assert health(client)["verdict"] == "hung"
+    monkeypatch.setattr("shutil.disk_usage", lambda _: SimpleNamespace(free=0))
+    assert "Do not stop the daemon" in health(client)["message"]
     monkeypatch.setattr("nde_inspect.record.live.is_locked", lambda _: False)
     assert health(client)["verdict"] == "dead"
     assert "40 %" not in client.get("/").text
