@@ -101,7 +101,7 @@ def render(scene: Scene, step_mm: float | tuple[float, float] | None = None) -> 
 
 def _inside(distance_mm: Floats, blur_mm: float) -> Floats:
     """The share of the beam on the negative side of an edge: the normal integral, to within 1 %."""
-    return 0.5 - 0.5 * np.tanh(distance_mm * (0.85 / blur_mm))
+    return np.asarray(0.5 - 0.5 * np.tanh(distance_mm * (0.85 / blur_mm)))
 
 
 def _ripple(waves: list[list[float]], along: Floats, across: Floats | float, blur_mm: float) -> Floats:

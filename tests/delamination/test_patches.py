@@ -3,6 +3,8 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from firmware_bridge.virtual.backlit import Laminate, photograph, random_laminate
 from firmware_bridge.virtual.optics import render
@@ -154,3 +156,24 @@ def test_real_frames_rise_steadily(data):
     assert max(shares[:2]) <= 0.02
     assert all(np.diff(shares[1:]) > 0)
     assert 0.80 <= shares[-1] <= 0.92
+
+
+@pytest.mark.filterwarnings("error")
+@given(
+    shape=st.tuples(st.integers(1, 70), st.integers(1, 70)),
+    steps=st.tuples(*[st.sampled_from([0.05, 0.3, 1.0, 20.0])] * 2),
+    scale=st.sampled_from([1.0, -1.0, 1e-12, 1e12]),
+    fills=st.tuples(*[st.sampled_from([np.nan, np.inf, 0.0, -50.0, 255.0])] * 2),
+    shares=st.tuples(*[st.sampled_from([0, 0.1, 0.45, 1])] * 2),
+    switches=st.tuples(st.booleans(), st.booleans()),
+)
+def test_any_frames_give_an_area_within_them_or_a_reason(shape, steps, scale, fills, shares, switches):
+    frames = [frame[: shape[0], : shape[1]] * scale for frame in (SCAN[60:, 100:], HEALTHY[60:, 100:])]
+    for frame, fill, share in zip(frames, fills, shares, strict=True):
+        frame[:, : round(share * shape[1])] = fill
+    try:
+        found = find_patches(*frames, steps, darker=switches[0], aligned=switches[1])
+    except PatchError:
+        return
+    assert 0 <= found.area_cm2 <= 1.001 * np.prod(shape) * np.prod(steps) / 100
+    assert 0 < found.uncertainty_cm2 < np.inf

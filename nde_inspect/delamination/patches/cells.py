@@ -48,9 +48,10 @@ def filled(image: Image) -> Image:
     return np.asarray(image[~gaps][nearest.astype(np.int32, copy=False) - 1], np.float32)
 
 
-def lit(image: Image) -> Image:
-    """Without gaps, and positive."""
-    return np.maximum(filled(image), np.float32(OPAQUE * percentile(image, 75)))
+def lit(image: Image, least: float = OPAQUE) -> Image:
+    """Without gaps, and nowhere below a share of the usual light, so that it has a logarithm."""
+    image = filled(image)
+    return np.maximum(image, np.float32(least * percentile(image[image > 0], 75, default=1.0)))
 
 
 def noise_of(image: Image) -> float:

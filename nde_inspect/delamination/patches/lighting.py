@@ -13,6 +13,7 @@ from nde_inspect.delamination.patches.cells import (
     count,
     disc,
     filled,
+    lit,
     noise_of,
     percentile,
     smoothed,
@@ -37,8 +38,7 @@ class Lighting(NamedTuple):
 
 def even_light(frames: Comparison) -> Lighting:
     step_mm, darker = frames.step_mm, frames.darker
-    ratio = filled(frames.ratio)
-    ratio = np.maximum(ratio, np.float32(0.02 * percentile(ratio, 90)))
+    ratio = lit(frames.ratio, QUIET)
     noise = noise_of(np.log(ratio))
     # A Gaussian of width σ divides the noise by 2σ√π.
     ratio = smoothed(ratio, min(max(noise / QUIET / 3.5, 0.3), max(WINDOW_MM / 5 / step_mm, 0.6)))
