@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -44,6 +45,7 @@ class _Place:
     file: str
     names: list[str]
     first_row: str
+    offset: int  # at its first row
     position: int = 0
     mark: str = ""  # the bytes before `position`, in hex
 
@@ -74,7 +76,7 @@ class CycleCounter:
         if state and state["place"]:
             state = copy.deepcopy(state)
             self._state = _State(_Place(**state["place"]), Tally(**state["tally"]), state["past_files"])
-        self._before_rewrite: _State | None = None
+        self._before_restart: _State | None = None
         self._parser: ExportParser | None = None
         self._seen: Signature | None = None  # the file followed, as last read
         self._others: dict[str, Signature] = {}  # the files passed over, as last seen
@@ -167,9 +169,7 @@ class CycleCounter:
                 raise fault
             return
         name = max(firsts, key=lambda name: len(firsts[name].extras))
-        self._state.past_files = [
-            other for other in list(files)[: list(files).index(name)] if other not in firsts
-        ]
+        self._state.past_files = [other for other in takewhile(name.__ne__, files) if other not in firsts]
         if len(files) > 1:
             self._events.append(
                 f"Following {name}. Cycles in the other {len(files) - 1} file(s) are not added."
@@ -196,9 +196,7 @@ class CycleCounter:
                 continue
             if self._last_count(name) == state.tally.raw > first.raw[0]:  # a copy
                 continue
-            state.past_files.append(place.file)
-            self._events.append(f"The export continues in {name}. {self._carry_over(first)}")
-            self._enter(name, first)
+            self._carry_over(name, first, f"The export continues in {name}.")
             return True
         return False
 
@@ -207,16 +205,25 @@ class CycleCounter:
         names = first.columns.header.names
         return list(names) == place.names or "|".join(names) in self._state.tally.last
 
-    def _carry_over(self, first: Block) -> str:
-        tally = self._state.tally
+    def _carry_over(self, name: str, first: Block, news: str) -> None:
+        """Go on with a file whose rows are new, and whose counter may have restarted."""
+        earlier, tally = copy.deepcopy(self._state), self._state.tally
+        if earlier.place and earlier.place.file != name:
+            self._state.past_files.append(earlier.place.file)
         tally.before_restart = None
-        if first.raw[0] >= _CARRIES_ON_ABOVE * tally.raw:
-            return f"Its count carries on from {first.raw[0]:,.0f}, so the offset stays {tally.offset:,}."
-        tally.restart()
-        return f"Its counter has restarted, so an offset of {tally.offset:,} cycles is added from here on."
+        if restarted := first.raw[0] < _CARRIES_ON_ABOVE * tally.raw:
+            tally.restart()
+            self._events.append(
+                f"{news} Its counter has restarted, so an offset of {tally.offset:,} is added."
+            )
+        else:
+            self._say_once(f"{news} Its count carries on, so the offset stays {tally.offset:,}.")
+        self._enter(name, first)
+        self._before_restart = earlier if restarted else None
 
     def _enter(self, name: str, first: Block) -> None:
-        place = self._state.place = _Place(name, list(first.columns.header.names), first.rows[0])
+        names = list(first.columns.header.names)
+        place = self._state.place = _Place(name, names, first.rows[0], self._state.tally.offset)
         self._parser, self._seen, self._state.tally.last = None, None, {}
         for key in self._wanted.extras.keys() - first.extras.keys():
             self._say_once(f"{name} has no column {self._wanted.extras[key]!r} beside its first counts.")
@@ -228,12 +235,8 @@ class CycleCounter:
             signature = signature_of(os.fstat(file.fileno()))
             if signature == self._seen:
                 return False
-            earlier, self._before_rewrite = self._before_rewrite, None
-            if earlier and earlier.place and _mark(file, earlier.place.position) == earlier.place.mark:
-                self._state, place, self._parser = earlier, earlier.place, None
-                self._events.append(
-                    f"{place.file} was only being rewritten. The offset is {earlier.tally.offset:,}."
-                )
+            if original := self._undo_restart(file, place, signature.size):
+                return self._follow(original)
             if _mark(file, place.position) != place.mark:
                 self._start_over(place)
                 self._seen = self._seen or signature
@@ -245,23 +248,31 @@ class CycleCounter:
             self._seen = signature
         return True
 
+    def _undo_restart(self, file: BinaryIO, place: _Place, size: int) -> _Place | None:
+        """A file caught while being rewritten or copied looks like a restart, until its next change."""
+        earlier, self._before_restart = self._before_restart, None
+        if not (earlier and (original := earlier.place)) or _mark(file, original.position) != original.mark:
+            return None
+        if original.file != place.file and size != original.position:
+            return None
+        self._state, self._parser, self._seen = earlier, None, None
+        self._events.append(
+            f"{place.file} repeats the old rows: the offset is {earlier.tally.offset:,} again."
+        )
+        return original
+
     def _start_over(self, place: _Place) -> None:
         """The file has been cut short or replaced."""
         if not (first := self._first_block(place.file)):
             return
-        earlier, tally = copy.deepcopy(self._state), self._state.tally
-        last = self._last_count(place.file)
-        if last == tally.raw or (last > tally.raw and first.rows[0] == place.first_row):
-            outcome = "Its count carries on."
-        else:
-            outcome = self._carry_over(first)
-        if tally.offset == earlier.tally.offset:
+        tally, last = self._state.tally, self._last_count(place.file)
+        if last == tally.raw or (first.rows[0] == place.first_row and last >= _CARRIES_ON_ABOVE * tally.raw):
             self._say_once(f"{place.file} was rewritten, and its count carries on.")
+            if tally.offset != place.offset:  # the restarts within it are about to be read again
+                tally.offset, tally.raw = place.offset, 0.0
+            self._enter(place.file, first)
         else:
-            self._events.append(f"{place.file} was truncated or replaced. {outcome}")
-        self._enter(place.file, first)
-        if self._state.tally.offset != earlier.tally.offset:
-            self._before_rewrite = earlier
+            self._carry_over(place.file, first, f"{place.file} was truncated or replaced.")
 
     def _read_on(self, file: BinaryIO, place: _Place, size: int) -> None:
         resumed = self._parser is None and place.position > 0
@@ -273,9 +284,7 @@ class CycleCounter:
         elif resumed:  # for the header in force, and the latest peaks
             blocks, _ = self._parser.read_end(file, place.position)
             for block in blocks[-1:]:
-                self._take_peaks(
-                    block, self._state.tally.offset + (block.raw // block.columns.divisor).astype(int)
-                )
+                self._take_peaks(block, self._state.tally.offset + block.cycles)
         while True:
             blocks, end = self._parser.read(file, place.position)
             if end == place.position:

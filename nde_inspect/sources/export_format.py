@@ -54,6 +54,11 @@ class Block:
     raw: NDArray[np.float64]  # the count column
     extras: Mapping[str, NDArray[np.float64]]
 
+    @property
+    def cycles(self) -> NDArray[np.int64]:
+        """Without any offset."""
+        return (self.raw // self.columns.divisor).astype(np.int64)
+
 
 class ExportParser:
     """Remembers the header in force between pieces. Raises TableError."""
@@ -112,12 +117,18 @@ class ExportParser:
                 return found, position
             span *= 4
 
-    def read_last_line(self, file: BinaryIO, start: int, previous: str) -> list[Block]:
-        """A finished file may lack the last line end. The line counts if it is as wide as the `previous`."""
-        file.seek(start)
+    def read_all(self, file: BinaryIO) -> Iterator[list[Block]]:
+        """A finished file, piece by piece. A last line without an end counts if it has all its cells."""
+        position, previous = 0, ""
+        while (piece := self.read(file, position))[1] > position:
+            blocks, position = piece
+            previous = blocks[-1].rows[-1] if blocks else previous
+            yield blocks
+        file.seek(position)
         line = self._lines(file.read(PIECE_BYTES))[0]
         width, expected = self._dialect.widths([line, previous])
-        return list(self._blocks([line])) if width >= expected else []
+        if width >= expected:
+            yield list(self._blocks([line]))
 
     def check_count_column(self) -> None:
         """For a file that has given no count: raise if it has rows, so that it never will."""

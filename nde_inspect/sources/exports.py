@@ -113,34 +113,25 @@ def read_export(
     zeros: Mapping[str, float] | None = None,
 ) -> Export:
     """A finished export of any size, or a typed table. `column` holds the count. Raises TableError."""
-    tally, zeros = Tally(), zeros or {}
+    tally, zeros, header = Tally(), zeros or {}, None
     parts: list[Peaks] = []
     units: dict[str, str] = {}
     try:
         with Path(path).open("rb") as file:
             parser = ExportParser(file, Wanted(column, divisor, columns), strict=True)
-            position, last = 0, None
-            while True:
-                blocks, end = parser.read(file, position)
-                if finished := end == position:
-                    blocks = parser.read_last_line(file, end, last.rows[-1] if last else "")
-                typed = tally.last == {} and sum(len(block.raw) for block in blocks) < _LEAST_LOGGED_ROWS
-                for last in blocks:
-                    cycles = (
-                        (last.raw // last.columns.divisor).astype(np.int64) if typed else tally.add(last)[0]
-                    )
-                    if last.extras or not columns:
-                        parts.append(Peaks.of(last, cycles, zeros))
-                        units |= last.columns.units
-                position = end
-                if finished:
-                    break
+            for blocks in parser.read_all(file):
+                typed = not tally.last and sum(len(block.raw) for block in blocks) < _LEAST_LOGGED_ROWS
+                for block in blocks:
+                    cycles, header = block.cycles if typed else tally.add(block)[0], block.columns.header
+                    if block.extras or not columns:
+                        parts.append(Peaks.of(block, cycles, zeros))
+                        units |= block.columns.units
     except OSError as error:
         raise TableError(f"cannot be read: {error.strerror}. Check the path and its permissions.") from error
-    if last is None:
+    if header is None:
         parser.check_count_column()
         raise TableError("the export has no rows.")
     for names in (columns[key] for key in columns if key not in units):
-        last.columns.header.column(*([names] if isinstance(names, str) else names))
+        header.column(*([names] if isinstance(names, str) else names))
     peaks = Peaks.merge(parts, zeros).whole()
     return Export(peaks.cycles, peaks.values, units)

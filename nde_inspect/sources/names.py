@@ -97,8 +97,8 @@ def _candidates(stem: str, marked_only: bool) -> list[str]:
             text, before, identifier = grouped[1], "", None
         attached = before[-1:].isalpha()
         # In "coupon7_cycles_500" and "7_cycle_500" the word belongs to the next number.
-        passes_on = _LABEL_BETWEEN.match(after)
-        passes_on = passes_on and (identifier or attached or not passes_on[1].lower().endswith(("s", "en")))
+        word = _LABEL_BETWEEN.match(after)
+        passes_on = word and (identifier or attached or not word[1].lower().endswith(("s", "en")))
         if _LABEL_BEFORE.search(before) or (_LABEL_AFTER.match(after) and not passes_on):
             labelled.append(text)
         elif _UNIT.match(after):

@@ -186,6 +186,23 @@ def test_a_file_rewritten_whole_is_no_restart(export):
     assert counter.poll().cycle == 4000
 
 
+def test_a_copy_caught_half_way_is_no_restart(tmp_path, export):
+    counter = CycleCounter(tmp_path)
+    counter.poll()
+    append(tmp_path / "backup.csv", HEADER + rows(1, 1000))
+    counter.poll()
+    append(tmp_path / "backup.csv", rows(2000))
+    assert (counter.poll().cycle, counter.poll().file) == (2000, str(export))
+
+
+def test_lost_last_rows_are_no_restart_and_old_restarts_count_once(export):
+    counter = CycleCounter(export)
+    append(export, rows(5, 900, 950, 1000))
+    assert counter.poll().cycle == 3000
+    export.write_bytes((HEADER + rows(1, 1000, 2000, 5, 900, 950)).encode())
+    assert counter.poll().cycle == 2950
+
+
 def test_a_stray_row_or_a_step_back_is_no_restart(export):
     counter = CycleCounter(export)
     counter.poll()
