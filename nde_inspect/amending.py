@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from nde_inspect.config import Config
+from nde_inspect.config import MEASURING_SECTIONS, Config
 from nde_inspect.intake import Progress, earliest_first, recipe_of
 from nde_inspect.parallel import map_on_cores
 from nde_inspect.recipe import Recipe
@@ -21,6 +21,9 @@ def amend(run: Run, config: Config, why: str, progress: Progress) -> dict[str, l
     config.require_geometry()
     with run.transaction(reading=True):
         stamp, old = run.stamp(), recipe_of(run)
+    # A file about the coupon alone must not switch off the rig and the alarms.
+    unnamed = set(Config.model_fields) - config.model_fields_set - set(MEASURING_SECTIONS)
+    config = config.model_copy(update={section: getattr(old.config, section) for section in unnamed})
     recipe = _new_recipe(run, old, config)
     results: dict[int, Result] = {}
     while True:

@@ -98,6 +98,15 @@ def test_a_restart_with_the_old_file_does_not_undo_an_amend(command, series, out
     assert (config.specimen.insert_end_mm, config.alarms.area_cm2) == (4, 12)
 
 
+def test_amend_keeps_the_alarms_that_its_file_does_not_name(command, series, out, wrong):
+    with wrong.open("a") as file:
+        file.write("alarms: {area_cm2: 12}\n")
+    for config in (wrong, series.config):
+        command("amend", out, "--config", config, "--why", "try")
+    with Run(out) as run:
+        assert (run_config(run).specimen.insert_end_mm, run_config(run).alarms.area_cm2) == (8, 12)
+
+
 def test_a_new_pattern_reads_the_names_again(command, series):
     for index, path in enumerate(sorted(series.folder.iterdir())):
         shutil.move(path, series.folder / f"{index * 10}_77.png")

@@ -1,12 +1,13 @@
 """Commands that measure files."""
 
 import json
-import sys
+from itertools import zip_longest
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from nde_inspect.cli.inputs import measuring_config, picture_paths
 from nde_inspect.cli.output import number, print_run, progress
 from nde_inspect.results import RESULT_KEYS, Measurement
 
@@ -31,21 +32,11 @@ def measure(
       nde-inspect measure scans/*.tif --config coupon.yaml --overlays pictures
     """
     from nde_inspect.batch import FileMeasurer, named_healthy_scan
-    from nde_inspect.config import load_config, standard_coupon
     from nde_inspect.parallel import map_on_cores
 
-    if config_path:
-        config = load_config(config_path)
-        config.require_geometry()
-    else:
-        config = standard_coupon()
-        print(
-            "No --config, so assuming the standard coupon: PZTs 100 mm apart, 25 mm wide, "
-            "the insert ending at the PZT.",
-            file=sys.stderr,
-        )
-    paths = [Path(scan) for scan in scans]
-    jobs = list(zip(paths, _overlay_paths(paths, overlays), strict=True))
+    config, paths = measuring_config(config_path), [Path(scan) for scan in scans]
+    pictures = picture_paths(paths, overlays, "overlay") if overlays else []
+    jobs = list(zip_longest(paths, pictures))
     results = map_on_cores(FileMeasurer(config, named_healthy_scan(config)), jobs)
     rejected = False
     for result, scan in zip(results, scans, strict=True):
@@ -73,23 +64,6 @@ def replay(
 
     replaying.replay(source, out, load_config(config_path) if config_path else None, progress)
     raise typer.Exit(print_run(out))
-
-
-def _overlay_paths(scans: list[Path], folder: Path | None) -> list[Path | None]:
-    """A name for each picture that no other picture has, and none of the scans."""
-    if folder is None:
-        return [None] * len(scans)
-    folder.mkdir(parents=True, exist_ok=True)
-    used = {scan.name.casefold() for scan in scans}
-    paths: list[Path | None] = []
-    for scan in scans:
-        name, repeat = f"{scan.stem}.overlay.png", 1
-        while name.casefold() in used:
-            repeat += 1
-            name = f"{scan.stem}.overlay-{repeat}.png"
-        used.add(name.casefold())
-        paths.append(folder / name)
-    return paths
 
 
 def _in_words(result: Measurement) -> str:

@@ -34,9 +34,7 @@ Why = Annotated[str, typer.Option(metavar="TEXT", callback=_said, help="The reas
 @app.command()
 def amend(
     folder: RunArgument,
-    config_path: Annotated[
-        Path, typer.Option("--config", metavar="FILE", help="The whole new settings file.")
-    ],
+    config_path: Annotated[Path, typer.Option("--config", metavar="FILE", help="The new settings.")],
     why: Why,
 ) -> None:
     """Change a run's settings and measure every scan again. The daemon may keep running.
