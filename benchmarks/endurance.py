@@ -144,7 +144,7 @@ def _idle_share(pid: int) -> float:
         ticks = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:15]  # with its children's
         return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
 
-    time.sleep(3)
+    time.sleep(IDLE_S)  # one more report may be on its way
     before = cpu_s()
     time.sleep(IDLE_S)
     return (cpu_s() - before) / IDLE_S

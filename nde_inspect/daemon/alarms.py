@@ -19,10 +19,6 @@ FAULT, HOLDING, DISK = "fault", "holding", "disk"
 DISK_MARGIN = 1.1  # free space hovers, so its alarm clears only this far above the limit
 
 
-def limits_of(config: Config) -> Limits:
-    return Limits.from_settings(config.alarms.model_dump())
-
-
 class Alarms:
     def __init__(self, run: Run, journal: Journal, courier: Courier) -> None:
         self._run, self._journal, self._courier = run, journal, courier
@@ -41,7 +37,9 @@ class Alarms:
             self.restart_silence()
         now = time.monotonic()
         found = from_scans + rig_conditions(
-            limits_of(config), silent_s=now - self._quiet_since, free_bytes=self._free_bytes()
+            Limits.from_settings(vars(config.alarms)),
+            silent_s=now - self._quiet_since,
+            free_bytes=self._free_bytes(),
         )
         if lasting := [fault.message for fault in self._journal.faults.values() if now >= fault.alarm_at]:
             found.append(Condition(FAULT, " ".join(lasting), None, None))

@@ -1,5 +1,7 @@
 """The load frame's count as the daemon follows it, and what it says about a scan."""
 
+import math
+import time
 from dataclasses import dataclass
 
 from nde_inspect.config import Config
@@ -11,6 +13,7 @@ from nde_inspect.sources.watch import SourceFault
 
 MEMORY = "counter"
 EXPORT, LOADS = "frame's export", "load record"
+GLANCE_S = 2.0
 SAME_LOAD = 0.02  # the peak load changes by far less than its noise over this share of the cycles so far
 
 
@@ -55,7 +58,7 @@ class Counts:
         self._counted_by = [config.cycles.column, config.cycles.divisor]
         saved = run.live.recall(MEMORY) or {}
         self._counter = open_counter(config, saved["state"] if saved.get("by") == self._counted_by else None)
-        self._unsaved = False
+        self._unsaved, self._polled_at = False, -math.inf
         self.reading: CountReading | None = None
 
     def __bool__(self) -> bool:
@@ -69,6 +72,7 @@ class Counts:
         """The count now, or None if there is none. Writes nothing, so it cannot fail in mid-scan."""
         if self._counter is None:
             return None
+        self._polled_at = time.monotonic()
         try:
             self.reading = self._counter.poll()
         except SourceFault as fault:
@@ -80,6 +84,11 @@ class Counts:
             self._journal.event("counter", message)
             self._unsaved = True
         return self.reading
+
+    def glance(self) -> None:
+        """Poll, unless that was just done. A running frame's export has new lines to parse every time."""
+        if time.monotonic() - self._polled_at >= GLANCE_S:
+            self.poll()
 
     def save(self, *, changed_only: bool = False) -> None:
         """Keep the follower's place and offset for the next start."""

@@ -29,7 +29,7 @@ class FolderSource:
         self._draining_since: float | None = None
 
     def step(self) -> bool:
-        self._counts.poll()
+        self._counts.glance()
         self._counts.save(changed_only=True)
         message = f"Watching {self._folder} for scans."
         self._journal.say(State.WAITING, message, cycle=self._counts.cycle)
@@ -126,7 +126,7 @@ class FolderSource:
 
     def _describe(self, arrival: Arrival, request: Letter | None) -> Taken:
         taken = Taken(arrival.cycle, doubt=arrival.doubt, cycle_doubt=arrival.problem)
-        reading = None if arrival.name in self._unwatched else self._counts.reading
+        reading = None if arrival.name in self._unwatched else self._counts.poll()
         if request:
             taken = replace(taken, cycle=request.details["cycle"], cycle_doubt="")
         elif self._station.config.source.cycle_from == "export":

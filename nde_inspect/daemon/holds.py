@@ -98,11 +98,11 @@ class Handshake:
     def _current(self) -> Hold:
         """The hold on record, brought up to date with the frame."""
         hold, ready = self._recall(), self._scanner.ready()
-        self._counts.poll()  # after ready, so that the count is no older than the hold
-        count = self._counts.cycle
         if not ready:
             self._saw_it_run = True
             return hold if hold.phase == "none" else self._end(hold)
+        self._counts.poll()  # after ready, so that the count is no older than the hold
+        count = self._counts.cycle
         ran_unseen = count is not None and hold.cycle is not None and count > hold.cycle
         if hold.phase == "none" or (hold.phase != "open" and ran_unseen):
             return self._begin(hold)

@@ -24,7 +24,7 @@ from nde_inspect.runs import run_config, start_run
 
 log = logging.getLogger(__name__)
 
-POLL_S = 0.25  # Grbl is not to be asked for its status more than five times a second
+POLL_S = 0.5  # a frame waits half of this for its scan to start; more often would show in the idle load
 CHORES_S = 0.2
 BATCH_S = 1.0  # scans are measured for this long at a stretch, then storing new ones gets its turn
 MEASURE_AGAIN_S = 10.0
@@ -54,7 +54,6 @@ class Daemon:
         self._courier, self._beacon = Courier(run, self._journal), Beacon(self._journal)
         self._alarms = Alarms(run, self._journal, self._courier)
         self._table, self._report = Table(run, self._journal), Report(run, self._journal)
-        self._table.judge(run_config(run))  # or an open alarm could seem to have cleared
         self._source: Source | None = None
         self._settings_id = 0
         self._inherited = {letter.id for letter in run.live.requests.waiting()}
@@ -209,7 +208,7 @@ class Daemon:
             return False, "Its area is unknown, so it may be at the limit." * (
                 MEASURING in self._journal.faults
             )
-        limit = [found.message for found in self._table.judge(self._config) if found.key == AREA_LIMIT]
+        limit = [found.message for found in self._table.judge() if found.key == AREA_LIMIT]
         return not limit, " ".join(limit)
 
     def _tick(self) -> bool:
@@ -223,9 +222,9 @@ class Daemon:
         self._supervisor.alive(self._journal.shown()[1])
         try:
             self._paused = self._run.paused
-            self._table.poll(self._config, now=last)
+            self._table.poll(version := self._run.version(), now=last)
             if not last:
-                self._report.poll()
+                self._report.poll(version)
         except WRITE_ERRORS as error:
             self._journal.cannot_write(error)
         self._journal.beat()

@@ -47,7 +47,7 @@ class ScannerSource:
         if self._in_hand:
             self._commit(self._in_hand)
             return True
-        self._counts.poll()
+        self._counts.glance()
         self._counts.save(changed_only=True)
         if time.monotonic() < self._not_before:
             return False

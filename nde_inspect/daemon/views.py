@@ -4,14 +4,13 @@ import math
 import sys
 import time
 
-from nde_inspect.config import Config
-from nde_inspect.daemon.alarms import limits_of
+from nde_inspect.daemon import reporter
 from nde_inspect.daemon.child import Child
 from nde_inspect.daemon.journal import WRITE_ERRORS, Journal
-from nde_inspect.growth.alarms import Condition, scan_conditions
+from nde_inspect.growth.alarms import Condition
 from nde_inspect.record import Run
 
-REST_FACTOR = 10  # a view rests this many times as long as it took, so a long run spends no more on it
+REST_FACTOR = 5  # a view rests this many times as long as it took, so a long run spends no more on it
 TABLE_REST_S, REPORT_REST_S, FAILED_REST_S = 0.2, 2.0, 5.0
 REPORT_TIMEOUT_S = 600.0
 LAST_REPORT_S = 30.0  # well within the unit's TimeoutStopSec
@@ -23,17 +22,21 @@ class Table:
     def __init__(self, run: Run, journal: Journal) -> None:
         self._run, self._journal = run, journal
         self._written: tuple[int, ...] = ()
-        self._judged: tuple[object, ...] = ()
+        self._judged: tuple[int, ...] = ()
         self._rests_until = -math.inf
         self.conditions: list[Condition] = []
+        self.judge()  # or an open alarm could seem to have cleared
 
-    def poll(self, config: Config, *, now: bool = False) -> None:
+    def poll(self, version: tuple[int, ...], *, now: bool = False) -> None:
+        """`version` is the run's. Its last part counts events, which change neither."""
+        if reporter.is_long(version):
+            if self._judged != version[:-1]:
+                self._take_from_reporter()
+            return
         started = time.monotonic()
-        if started < self._rests_until and not now:
+        if version[:-1] == self._written or (started < self._rests_until and not now):
             return
-        self.judge(config)
-        if (version := self._run.version()[:-1]) == self._written:
-            return
+        self.judge()
         try:
             self._run.write_table()
         except WRITE_ERRORS as error:
@@ -41,14 +44,20 @@ class Table:
             self._rests_until = time.monotonic() + FAILED_REST_S
         else:
             self._journal.recovered("CSV")
-            self._written, ended = version, time.monotonic()
+            self._written, ended = version[:-1], time.monotonic()
             self._rests_until = ended + max(TABLE_REST_S, REST_FACTOR * (ended - started))
 
-    def judge(self, config: Config) -> list[Condition]:
+    def judge(self) -> list[Condition]:
         """The conditions as of now."""
-        if (inputs := (self._run.version()[:-1], config.alarms)) != self._judged:
-            self.conditions, self._judged = scan_conditions(self._run.rows(), limits_of(config)), inputs
+        if (version := self._run.version()[:-1]) != self._judged:
+            self.conditions, self._judged = reporter.judge(self._run), version
         return self.conditions
+
+    def _take_from_reporter(self) -> None:
+        self._journal.recovered("CSV")
+        if (judged := self._run.live.recall(reporter.JUDGED)) and tuple(judged["version"]) > self._judged:
+            self.conditions = [Condition(**found) for found in judged["found"]]
+            self._judged = tuple(judged["version"])
 
 
 class Report:
@@ -61,12 +70,12 @@ class Report:
         self._written: tuple[int, ...] = ()
         self._rests_until = time.monotonic() + REPORT_REST_S
 
-    def poll(self) -> None:
+    def poll(self, version: tuple[int, ...]) -> None:
         if self._child and self._child.ended():
             ended = time.monotonic()
             self._rests_until = ended + max(REPORT_REST_S, REST_FACTOR * (ended - self._started_at))
             self._collect(self._child.failure)
-        if not self._child and time.monotonic() >= self._rests_until and self._run.version() != self._written:
+        if not self._child and time.monotonic() >= self._rests_until and version != self._written:
             self._child = self._start()
 
     def close(self) -> None:
@@ -80,7 +89,7 @@ class Report:
 
     def _start(self) -> Child:
         self._written, self._started_at = self._run.version(), time.monotonic()
-        command = [sys.executable, "-P", "-m", "nde_inspect.daemon.reporter", str(self._run.folder)]
+        command = [sys.executable, "-P", "-m", reporter.__name__, str(self._run.folder)]
         return Child(command, REPORT_TIMEOUT_S)
 
     def _collect(self, failure: str | None) -> None:

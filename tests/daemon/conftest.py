@@ -17,7 +17,7 @@ from firmware_bridge.virtual.optics import render
 from firmware_bridge.virtual.rig import VirtualRig
 from firmware_bridge.virtual.scene import Scene
 from nde_inspect.config import parse_config
-from nde_inspect.daemon import courier, folder, holds, journal, loop, scanning, views
+from nde_inspect.daemon import counts, courier, folder, holds, journal, loop, scanning, views
 from nde_inspect.daemon.status import status_of
 from nde_inspect.daemon.supervisor import Supervisor
 from nde_inspect.demo import rig_settings
@@ -165,6 +165,7 @@ def lab(tmp_path, monkeypatch):
     for module, name, value in (
         (loop, "POLL_S", 0.02),
         (loop, "CHORES_S", 0.01),
+        (counts, "GLANCE_S", 0),
         (watch, "SETTLE_S", 0.03),
         (folder, "WHOLE_WITHIN_S", 0.5),
         (views, "TABLE_REST_S", 0),
@@ -174,7 +175,7 @@ def lab(tmp_path, monkeypatch):
         (scanning, "RECONNECT_S", 0.05),
         (scanning, "CHECK_EVERY_S", 0.2),
         (holds, "ANSWER_S", 0.1),
-        (views.Report, "poll", lambda _: None),  # a process for each report would take most of the time
+        (views.Report, "poll", lambda *_: None),  # a process for each report would take most of the time
         (views.Report, "close", lambda _: None),
     ):
         monkeypatch.setattr(module, name, value)
