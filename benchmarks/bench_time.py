@@ -4,6 +4,7 @@ The real scanner talks to the rig over ptys. Time is the rig's own account, from
 and the detector's rate, so it does not depend on this computer.
 """
 
+import argparse
 import sys
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
@@ -14,18 +15,18 @@ import numpy as np
 
 from benchmarks.common import verdict
 from firmware_bridge.scanner import Scanner
+from firmware_bridge.virtual.grbl import STOCK_SETTINGS
 from firmware_bridge.virtual.rig import VirtualRig
 from nde_inspect.pipeline import measure
 from nde_inspect.planning.following import survey
 from nde_inspect.results import Scan
 
 CYCLES = range(0, 160_001, 5_000)
-UPSET_AT = 60_000
+JUMP_AT = 60_000
 CASES = {
     "steady": "steady growth",
     "jump": "the front jumps 20 mm",
-    "shift": "the coupon shifts 3 mm",
-    "restless": "3 mm before every scan",
+    "shift": "3 mm shift at every scan",
 }
 
 
@@ -37,9 +38,9 @@ class Outcome:
 
 
 def upset(rig: VirtualRig, case: str, cycle: int, rng: np.random.Generator) -> None:
-    if case == "jump" and cycle == UPSET_AT:
+    if case == "jump" and cycle == JUMP_AT:
         rig.frame.jump(20)
-    if (case == "shift" and cycle == UPSET_AT) or (case == "restless" and cycle):
+    if case == "shift" and cycle:
         while True:  # in any direction that keeps the coupon's edges in the window
             angle = rng.uniform(0, 2 * np.pi)
             shift_mm = 3 * np.cos(angle), 3 * np.sin(angle)
@@ -48,7 +49,7 @@ def upset(rig: VirtualRig, case: str, cycle: int, rng: np.random.Generator) -> N
     return None
 
 
-def run_test(mode: str, case: str, seed: int) -> Outcome:
+def run_test(mode: str, case: str, seed: int, stock: bool = False) -> Outcome:
     """The case "full" takes one plain full scan: each costs the same."""
     rng = np.random.default_rng(seed)
     with (
@@ -61,6 +62,8 @@ def run_test(mode: str, case: str, seed: int) -> Outcome:
         def measured(pixels):
             return measure(Scan(pixels, window.step_mm), config)
 
+        if stock:
+            rig.grbl.settings.update({key: STOCK_SETTINGS[key] for key in (110, 111, 120, 121)})
         scanner.home()
         start_s = rig.bench_s
         if case == "full":
@@ -82,14 +85,15 @@ def run_test(mode: str, case: str, seed: int) -> Outcome:
         return Outcome(rig.bench_s - start_s, errors_cm2, full_scans)
 
 
-def main(seed: int = 0) -> bool:
+def main(seed: int = 0, stock: bool = False) -> bool:
     with ProcessPoolExecutor() as pool:
         jobs = {
-            (mode, case): pool.submit(run_test, mode, case, seed + number)
+            (mode, case): pool.submit(run_test, mode, case, seed + number, stock)
             for mode in ("step", "sweep")
             for number, case in enumerate(("full", *CASES))
         }
-    print(f"{len(CYCLES)} scans at 0.5 mm; 20 mm/s, 200 mm/s², 100 readings/s; parking included")
+    stage = "8.3 mm/s, 10 mm/s²" if stock else "20 mm/s, 200 mm/s²"
+    print(f"{len(CYCLES)} scans at 0.5 mm; {stage}, 100 readings/s; parking included")
     print(f"{'mode':6} {'case':24} {'full, h':>8} {'followed':>9} {'ratio':>6} {'full scans':>11}  error cm²")
     quick = accurate = True
     for mode in ("step", "sweep"):
@@ -112,4 +116,7 @@ def main(seed: int = 0) -> bool:
 
 
 if __name__ == "__main__":
-    sys.exit(not main(*map(int, sys.argv[1:2])))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--stock", action="store_true", help="Grbl's factory feed and acceleration")
+    sys.exit(not main(**vars(parser.parse_args())))

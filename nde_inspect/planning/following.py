@@ -21,6 +21,7 @@ CLEARANCE_MM = 2.0  # read on both sides of the front, at least, before it count
 WIDENINGS = 4
 SLIVER_POINTS = 2  # the measurement fills gaps up to this long, and counts them as faults
 CROSSINGS_IN_DOUBT = 6
+MAX_OVERLOADS = 5  # more are no stray spikes
 FULL_TRIES = 2  # while the coupon moves during them
 SCALE_TOLERANCE = 0.015  # the steps do not change, so more than this is a misplaced PZT or edge
 MOVED = "the coupon moved, or the light changed, during the scan"
@@ -82,15 +83,15 @@ class _Reader:
             self.plan |= new
             self._read(new, self.pixels)
 
-    def add_band(self, band: Plan) -> None:
-        """With any sliver between it and what is read already, which would pass for readings that failed."""
-        wider = band.copy()
-        for new, old, out in ((band, self.plan, wider), (band.T, self.plan.T, wider.T)):
-            for span in range(2, SLIVER_POINTS + 2):
-                bounded = (new[:-span] & old[span:]) | (old[:-span] & new[span:])
-                for offset in range(1, span):
-                    out[offset : offset - span] |= bounded
-        self.add(wider)
+    def add_band(self, layout: Layout, half_mm: float = BAND_MM) -> None:
+        """It is read in lines across the coupon, so a passing dip in the light would look just like a front.
+
+        One line along the coupon is therefore read again.
+        """
+        self.add(_with_slivers(layout.band(half_mm), self.plan))
+        line = layout.through_band(half_mm)
+        if not self._repeats(line, self.pixels[line].astype(float), layout.step_mm[0]):
+            raise _Doubt(MOVED)
 
     def witness(self, line: Plan, step_mm: float, keep: bool = False) -> Floats:
         """Reads a line to compare at the end. Unless kept, it is no part of the scan."""
@@ -100,13 +101,13 @@ class _Reader:
         self._witnesses.append((line, into[line].astype(float), step_mm))
         return self._witnesses[-1][1]
 
-    def kept_still(self) -> bool:
+    def _repeats(self, line: Plan, before: Floats, step_mm: float) -> bool:
         again = self.pixels.copy()
-        for line, before, step_mm in self._witnesses:
-            self._read(line, again)
-            if changed(before, again[line].astype(float), step_mm):
-                return False
-        return True
+        self._read(line, again)
+        return not changed(before, again[line].astype(float), step_mm)
+
+    def kept_still(self) -> bool:
+        return all(self._repeats(*witness) for witness in self._witnesses)
 
 
 def _read_everything(shape: tuple[int, int], step_mm: tuple[float, float], read: Read, why: str) -> Survey:
@@ -125,7 +126,7 @@ def _read_everything(shape: tuple[int, int], step_mm: tuple[float, float], read:
 def _follow(
     reader: _Reader, layout: Layout, step_mm: tuple[float, float], measure: Measure, previous: Measurement
 ) -> Survey:
-    layout = _find_coupon(reader, layout)
+    layout, spine = _find_coupon(reader, layout)
 
     def look() -> tuple[Measurement, Layout]:
         result = measure(reader.pixels)
@@ -140,26 +141,33 @@ def _follow(
     except _Doubt:  # more of the edges, and the old band, cost far less than a full scan
         for along_mm in np.linspace(layout.station(0), layout.station(1), CROSSINGS_IN_DOUBT):
             reader.add(layout.crossing(along_mm, lines=2))
-        reader.add_band(layout.band())
+        reader.add_band(layout)
+        reader.add(spine)
         _, found = look()
     spine_mm = layout.spine_at(float(found.front[:, 0].mean()))
     advance_mm = float(found.front_at(spine_mm) - layout.front_at(spine_mm))
-    reader.add_band(replace(layout, front=layout.front + np.array([advance_mm, 0])).band())
+    reader.add_band(replace(layout, front=layout.front + np.array([advance_mm, 0])))
+    reader.add(spine)
     for widening in range(WIDENINGS + 1):
         result, found = look()
         if result.status == "ok" and not (found.band(CLEARANCE_MM, 0) & ~reader.plan).any():
             break
         if widening == WIDENINGS:
             raise _Doubt("the front was not found in the widest band")
-        reader.add_band(found.band(BAND_MM * (1 + widening / 2 + result.front_unread / 2)))
+        reader.add_band(found, BAND_MM * (1 + widening / 2 + result.front_unread / 2))
     if not reader.kept_still():
         raise _Doubt(MOVED)
+    if np.isinf(reader.pixels[found.over_coupon(-CLEARANCE_MM)]).sum() > MAX_OVERLOADS:
+        raise _Doubt("the detector was over range on the coupon")
     _compare(result, previous)
     return Survey(reader.pixels, reader.plan, False)
 
 
-def _find_coupon(reader: _Reader, layout: Layout) -> Layout:
-    """Reads all but the band, from the cracked end to the far one, following any shift on the way."""
+def _find_coupon(reader: _Reader, layout: Layout) -> tuple[Layout, Plan]:
+    """Reads out to the far PZT and back to the old front, following any shift on the way.
+
+    Returns where the coupon is, and the spine, which is finished on the way home from the band.
+    """
 
     def places(line: Plan, coordinate: Floats) -> Floats:
         if line.sum() < 3:
@@ -188,8 +196,19 @@ def _find_coupon(reader: _Reader, layout: Layout) -> Layout:
     reader.add(line)
     layout = layout.moved(0, (0, across_shift(1, line)))
     reader.add(layout.pzt_box(1))
-    reader.add(spine)
-    return layout
+    reader.add(spine & (layout.along * layout.heading >= (layout.front[:, 0] * layout.heading).min()))
+    return layout, spine
+
+
+def _with_slivers(band: Plan, read: Plan) -> Plan:
+    """The band, and the short gaps between it and what is read already."""
+    wider = band.copy()
+    for new, old, out in ((band, read, wider), (band.T, read.T, wider.T)):
+        for span in range(2, SLIVER_POINTS + 2):
+            bounded = (new[:-span] & old[span:]) | (old[:-span] & new[span:])
+            for offset in range(1, span):
+                out[offset : offset - span] |= bounded
+    return wider
 
 
 def _compare(result: Measurement, previous: Measurement) -> None:

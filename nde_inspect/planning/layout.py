@@ -95,14 +95,14 @@ class Layout:
 
     def crossing(self, along: float, beyond_mm: float = BEYOND_EDGE_MM, lines: int = 1) -> Plan:
         """Over both long edges."""
-        return self._lines(self.along, along, self.step_mm[0], lines) & self._over_coupon(beyond_mm)
+        return self._lines(self.along, along, self.step_mm[0], lines) & self.over_coupon(beyond_mm)
 
     def pzt_line(self, reach_mm: float) -> Plan:
         """Along the coupon, through the PZT at the cracked end and `reach_mm` beyond it either way."""
         inner, low, high = self.pzts[0]
         outward = (self.along - inner) * self.heading
         span = (outward >= low - high - reach_mm) & (outward <= reach_mm)
-        return self._lines(self.across, (low + high) / 2, self.step_mm[1], 1) & span
+        return np.asarray(self._lines(self.across, (low + high) / 2, self.step_mm[1], 1) & span)
 
     def pzt_box(self, end: int) -> Plan:
         inner, low, high = self.pzts[end]
@@ -115,7 +115,7 @@ class Layout:
         forward = self.along * self.heading
         start = min(self.pzts[0, 0] * self.heading, self.insert_mm * self.heading) - SPINE_LEAD_MM
         span = (forward >= start) & (forward <= self.pzts[1, 0] * self.heading + SPINE_TAIL_MM)
-        return self._lines(self.across, self.spine_at(self.along), self.step_mm[1], lines) & span
+        return np.asarray(self._lines(self.across, self.spine_at(self.along), self.step_mm[1], lines) & span)
 
     def spine_at(self, along: Floats | float) -> Floats:
         """A quarter of the width in, from the edge that the PZTs leave more room at."""
@@ -125,9 +125,15 @@ class Layout:
         return self.edge(0, along) * (1 - share) + self.edge(1, along) * share
 
     def band(self, half_mm: float = BAND_MM, beyond_mm: float = 1.0) -> Plan:
-        return (np.abs(self.along - self.front_at(self.across)) <= half_mm) & self._over_coupon(beyond_mm)
+        return (np.abs(self.along - self.front_at(self.across)) <= half_mm) & self.over_coupon(beyond_mm)
 
-    def _over_coupon(self, beyond_mm: float) -> Plan:
+    def through_band(self, half_mm: float) -> Plan:
+        """Along the coupon, through the band at mid-width."""
+        along = float(self.front[:, 0].mean())
+        middle = (self.edge(0, along) + self.edge(1, along)) / 2
+        return np.asarray(self._lines(self.across, middle, self.step_mm[1], 1) & self.band(half_mm))
+
+    def over_coupon(self, beyond_mm: float) -> Plan:
         low, high = self.edge(0, self.along) - beyond_mm, self.edge(1, self.along) + beyond_mm
         return (self.across >= low) & (self.across <= high)
 

@@ -42,8 +42,9 @@ def changed(before: Floats, after: Floats, step_mm: float) -> bool:
     difference = np.abs(pair[1] - pair[0])
     steps = np.pad(np.abs(np.diff(pair)).max(axis=0), 1)
     slip = np.maximum(steps[:-1], steps[1:]) * min(STILL_MM / step_mm, 0.5)
-    jitter = np.abs(np.diff(pair[1] - pair[0]))
-    noise = 1.48 * np.median(jitter[jitter > 0]) / np.sqrt(2) if jitter.any() else 0  # saturation has none
+    # Saturated points have no noise, and would hide that of the rest.
+    jitter = np.abs(np.diff((pair[1] - pair[0])[pair.min(axis=0) < pair.max()]))
+    noise = 1.48 * np.median(jitter) / np.sqrt(2) if jitter.size else 0
     # One point alone is a spike or a dropout: a coupon or a PZT that moves shows at both its edges.
     return int(np.sum(difference > slip + 4 * noise + DRIFT * np.abs(pair).max(axis=0))) >= 2
 
@@ -51,7 +52,7 @@ def changed(before: Floats, after: Floats, step_mm: float) -> bool:
 def _finite(light: Floats, over_range: float) -> Floats:
     """As rows; over range becomes that many times the brightest reading, and unread the median."""
     finite = light[np.isfinite(light)]
-    top, usual = (finite.max(), np.median(finite)) if finite.size else (0.0, 0.0)
+    top, usual = (float(finite.max()), float(np.median(finite))) if finite.size else (0.0, 0.0)
     return np.atleast_2d(
         np.nan_to_num(light, nan=usual, posinf=top + (over_range - 1) * abs(top), neginf=usual)
     )

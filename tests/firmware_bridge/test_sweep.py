@@ -15,7 +15,7 @@ def moves(rig):
     return sum(line.startswith("G53") for line in rig.commands)
 
 
-@pytest.mark.parametrize("detector", ["pm101", "34401a"])
+@pytest.mark.parametrize("detector", ["pm101", "34401a", "firmata"])
 def test_swept_points_are_where_they_should_be(bench, detector):
     b = bench(mode="sweep", detector=detector)
     error = b.error(b.scanner.scan())

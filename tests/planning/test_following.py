@@ -103,6 +103,22 @@ def test_any_doubt_gives_a_full_scan_of_new_pixels(change, during, why):
     coupon.assert_right(scan)
 
 
+@pytest.mark.parametrize(("gain", "why"), [(0.55, "light changed"), (np.inf, "")])
+def test_a_passing_fault_in_the_band_is_not_taken_for_growth(gain, why):
+    coupon = Coupon()
+    read = coupon.read
+
+    def flicker(plan, into):
+        read(plan, into)
+        if 600 < plan.sum() < 1000:
+            into[:, 80:85] *= np.where(plan[:, 80:85], gain, 1)
+
+    coupon.read = flicker
+    scan = coupon.survey()
+    assert scan.full and why in scan.why
+    coupon.assert_right(scan)
+
+
 def test_a_front_that_is_never_found_ends_the_widening():
     coupon = Coupon()
     lost = replace(coupon.first, status="rejected", front_unread=True)
