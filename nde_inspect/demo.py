@@ -57,7 +57,7 @@ def run_demo(folder: Path) -> dict[int | None, float]:
         tempfile.TemporaryDirectory() as bench,
         VirtualRig(Path(bench), block_cycles=BLOCK_CYCLES, last_cycle=LAST_CYCLE, block_s=0.3) as rig,
     ):
-        settings = rig_settings(rig) | {"output": folder, "alarms": {"area_cm2": 11}}
+        settings: dict[str, Any] = rig_settings(rig) | {"output": folder, "alarms": {"area_cm2": 11}}
         settings["handshake"]["release_after_s"] = 0  # nobody stands by to release a held frame
         run_daemon(parse_config(settings), _Operator(rig, folder))
         with Run(folder) as run:

@@ -180,7 +180,7 @@ def install_units(
     folder: Annotated[Path, typer.Argument(metavar="[FOLDER]")] = Path("/etc/systemd/system"),
 ) -> None:
     """Write the systemd units, pointing at this installation."""
-    from nde_inspect.systemd import write_units
+    from nde_inspect.daemon.units import write_units
 
     print(*write_units(folder), sep="\n")
     print("Now run: systemctl daemon-reload", file=sys.stderr)

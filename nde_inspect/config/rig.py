@@ -45,7 +45,7 @@ class Stage(Section):
     travel_y_mm: Pair | None = None
 
     def settings(self) -> devices.StageSettings:
-        return devices.StageSettings(**self.model_dump(exclude_none=True) | {"port": str(self.port)})
+        return devices.StageSettings(str(self.port), **self.model_dump(exclude_none=True, exclude={"port"}))
 
 
 class Detector(Section):
@@ -66,7 +66,9 @@ class Detector(Section):
     latency_s: Seconds | None = None
 
     def settings(self) -> devices.DetectorSettings:
-        return devices.DetectorSettings(**self.model_dump(exclude_none=True) | {"port": str(self.port)})
+        return devices.DetectorSettings(
+            str(self.port), **self.model_dump(exclude_none=True, exclude={"port"})
+        )
 
 
 class Window(Section):

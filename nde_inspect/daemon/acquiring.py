@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 
 from firmware_bridge.errors import RigError
 from firmware_bridge.scanner import Progress, Scanner
+from nde_inspect.batch import measure_or_reject
 from nde_inspect.config.rig import Scanner as ScannerSection
 from nde_inspect.daemon.counts import Counts, on_record
 from nde_inspect.daemon.journal import State
 from nde_inspect.daemon.source import Station
 from nde_inspect.daemon.triggers import Order, Trigger
-from nde_inspect.pipeline import measure
 from nde_inspect.planning.following import survey
 from nde_inspect.record import Taken, now_utc
 from nde_inspect.results import Measurement, Scan
@@ -59,7 +59,7 @@ class Acquisition:
                 self._window.shape,
                 step_mm,
                 self._read,
-                lambda pixels: measure(Scan(pixels, step_mm), self._station.config),
+                lambda pixels: measure_or_reject(Scan(pixels, step_mm), self._station.config, None),
                 previous,
                 since_full=since_full,
                 full_every=self._section.full_every,

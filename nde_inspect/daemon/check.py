@@ -14,7 +14,7 @@ from nde_inspect.config import Config
 from nde_inspect.config.rig import Scanner as ScannerSection
 from nde_inspect.daemon.counts import check_units, open_counter
 from nde_inspect.daemon.source import require_rig
-from nde_inspect.daemon.status import in_a_line
+from nde_inspect.daemon.status import in_a_line, in_words
 from nde_inspect.pipeline import measure
 from nde_inspect.record import Run, is_locked, is_run
 from nde_inspect.results import NdeError, NotAScanError, Scan, ScanError, SettingsError
@@ -151,8 +151,7 @@ class Check:
                 f"; {result.mm_per_px_x:.4f} mm a pixel along the coupon, {result.mm_per_px_y:.4f} across"
             )
         self._line("found", "gauge", found)
-        area = "" if result.area_cm2 is None else f"{result.area_cm2:.2f} ± {result.uncertainty_cm2:.2f} cm² "
-        self._line(result.status, "area", f"{area}{result.reason}")
+        self._line(result.status, "area", in_words(result))
         self._line("see", "overlay", str(overlay))
         self.rejected |= result.status == "rejected"
 

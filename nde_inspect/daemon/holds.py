@@ -17,6 +17,7 @@ from nde_inspect.daemon.triggers import Order
 
 ANSWER_S = 10.0  # a frame that has seen "done" drops "ready" sooner than this
 EARLY, LATE = 0.002, 0.02  # how far a hold may be off its schedule: rounding is small, and tapers add cycles
+NO_COUNT = "The cycle is unknown: the frame's export gave no count."
 FIX_COUNT = "Correct it, and give the true count at a hold with `nde-inspect scan --cycle N`."
 
 
@@ -68,15 +69,14 @@ class Handshake:
             return hold.cycle, hold.doubt
         count = self._counts.cycle  # as late as can be, so that the export has had time to catch up
         if count is None:
-            if hold.previous is None and self._config.handshake.first_hold_cycle is not None:
-                return self._config.handshake.first_hold_cycle, ""
-            return None, "The cycle is unknown: the frame's export gave no count."
+            return hold.cycle, hold.doubt if hold.cycle is not None else NO_COUNT
         return count, self._staleness(hold, count)
 
     def scanned(self, order: Order, cycle: int | None) -> None:
         if not order.held:
             return
-        cycle, doubt = (self._counts.cycle, "") if self._counts else self.stamp(order)
+        # The export's own count is kept, not the operator's: it is what later counts are compared with.
+        cycle, doubt = self.stamp(order) if self._counts.cycle is None else (self._counts.cycle, "")
         self._save(replace(self._recall(), phase="scanned", cycle=cycle, doubt=doubt))
 
     def gave_up(self, order: Order) -> None:
@@ -110,22 +110,18 @@ class Handshake:
 
     def _begin(self, last: Hold) -> Hold:
         first = self._station.run.live.recall(HOLD) is None
-        if self._counts:
-            # After a pause or a restart, a count is old because the frame has been standing.
-            cycle, doubt = (
-                self._counts.cycle,
-                self._counts.staleness() if self._saw_it_run and not first else "",
-            )
-        elif first:
-            cycle, doubt = self._config.handshake.first_hold_cycle, ""
-        else:
+        cycle, doubt = self._counts.cycle, ""
+        if first and cycle is None:
+            cycle = self._config.handshake.first_hold_cycle
+        elif not self._counts:
             cycle = None if last.cycle is None else self._schedule.next_after(last.cycle)
             doubt = last.doubt if cycle is not None else f"The schedule lists no further hold. {FIX_COUNT}"
+        elif self._saw_it_run and not first:  # otherwise a count is old because the frame has been standing
+            doubt = self._counts.staleness()
         hold = self._save(Hold("open", cycle, last.cycle, doubt))
         self._saw_it_run, self._failed_at, self._resumed_in, self._pulses = False, None, "", 0
-        self._journal.event(
-            "hold", "The frame is holding" + ("." if cycle is None else f" at cycle {cycle:,}.")
-        )
+        where = "" if cycle is None else f" at cycle {cycle:,}"
+        self._journal.event("hold", f"The frame is holding{where}.")
         return hold
 
     def _end(self, hold: Hold) -> Hold:

@@ -14,6 +14,7 @@ from nde_inspect.daemon.folder import FolderSource
 from nde_inspect.daemon.journal import STORAGE, WRITE_ERRORS, Journal, State
 from nde_inspect.daemon.scanning import ScannerSource
 from nde_inspect.daemon.source import FINISH, PAUSE, RESUME, SCAN, Source, Station, require_rig
+from nde_inspect.daemon.status import in_words
 from nde_inspect.daemon.supervisor import Supervisor
 from nde_inspect.daemon.views import Report, Table
 from nde_inspect.growth.alarms import AREA_LIMIT
@@ -153,9 +154,7 @@ class Daemon:
             elif letter.kind == SCAN and self._paused:
                 requests.answer(letter.id, "The scan was not taken, because the run was paused.")
             elif letter.kind == RESUME and (letter.id in self._inherited or self._run.paused):
-                requests.answer(
-                    letter.id, "The frame was not released: the run was paused or restarted since."
-                )
+                requests.answer(letter.id, "Nothing was released: a pause or a restart came in between.")
             elif letter.kind == RESUME:
                 requests.answer(letter.id, source.resume())
         return False
@@ -187,15 +186,8 @@ class Daemon:
                 self._measure_at = time.monotonic() + MEASURE_AGAIN_S
                 break
             self._unmeasured.popleft()
-            area = (
-                ""
-                if result.area_cm2 is None
-                else f"{result.area_cm2:.2f} ± {result.uncertainty_cm2:.2f} cm² "
-            )
-            doubts = " ".join(
-                filter(None, (result.reason, scan.taken.doubt * scan.taken.complete, scan.taken.cycle_doubt))
-            )
-            log.info("%s: %s", scan.raw.name, f"{area}{doubts}".strip())
+            doubts = (scan.taken.doubt, scan.taken.cycle_doubt) if scan.taken.complete else ()
+            log.info("%s: %s", scan.raw.name, in_words(result, *doubts))
             self._tick()
         if not self._unmeasured:
             self._journal.recovered(MEASURING)
@@ -205,9 +197,8 @@ class Daemon:
         if not self._config.alarms.hold_at_limit:
             return True, ""
         if self._unmeasured:
-            return False, "Its area is unknown, so it may be at the limit." * (
-                MEASURING in self._journal.faults
-            )
+            stuck = MEASURING in self._journal.faults
+            return False, "Its area is unknown, so it may be at the limit." if stuck else ""
         limit = [found.message for found in self._table.judge() if found.key == AREA_LIMIT]
         return not limit, " ".join(limit)
 

@@ -4,7 +4,7 @@ import signal
 import time
 from contextlib import suppress
 
-from systemd_watchdog import WatchDog
+from systemd_watchdog.systemd_watchdog import WatchDog
 
 PINGS_A_PERIOD = 4
 

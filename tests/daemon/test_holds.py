@@ -126,3 +126,13 @@ def test_a_count_that_lags_the_hold_is_flagged(lab):
     lab.start()
     lab.until(lambda: rig.frame.finished)
     assert ["stale" in taken.cycle_doubt for taken in lab.whole()] == [False, True]
+
+
+def test_without_its_export_only_the_first_hold_has_a_cycle(lab):
+    rig = lab.use_rig(last_cycle=20_000)
+    lab.settings["cycles"]["export"] = lab.root / "missing.csv"
+    lab.settings["handshake"]["first_hold_cycle"] = 0
+    lab.start()
+    lab.until(lambda: rig.frame.finished)
+    assert [(taken.cycle, bool(taken.cycle_doubt)) for taken in lab.whole()] == [(0, False), (None, True)]
+    assert "cycles.export" in lab.until_state("fault")["message"]
