@@ -12,7 +12,7 @@ OVER_RANGE = 1e30  # instruments report an overload as 9.9e37 or as infinity
 SPECK_SIGMAS = 5.0  # noise hardly ever puts a point this far beyond its neighbours
 MANY_MISSING = 0.05  # filling more than this share of the points would be inventing them
 MAX_BACKLASH = 8  # in points, since it is corrected before the scale is known
-BACKLASH_GAIN = 0.97  # a real offset leaves at most this share of the mismatch between lines
+BACKLASH_GAIN = 0.99  # a real offset leaves at most this share of the mismatch between lines
 UNWRITTEN_JUMP = 0.2  # a real edge is blurred; the last line of a stopped scan ends at full brightness
 
 

@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from calibration.cleaning import noise_of
+
 from calibration.gauge import Gauge
 from calibration.picture import Picture
 
 PURE_NOISE = 0.85  # the scatter between neighbours, as a share of the whole picture's
 SATURATED_SHARE = 0.9
-DARK_LEVEL = 0.04
+UNLIT_SIGMAS = 4.0  # noise about a level this near zero is all that there is
+DARK_LEVEL = 0.04  # of the picture's range
 CLIPPED_SHARE = 0.15  # of the gauge
 STEP_TOLERANCES = (0.01, 0.08)  # along, and across, where a bright surround eats into the edges
 STOPPED_SHARE = 0.03  # of the lines, unread at one side of the frame
@@ -29,7 +30,12 @@ def explain(picture: Picture) -> str:
 def doubts(gauge: Gauge, known_step_mm: tuple[float, float] | None) -> list[str]:
     """The reasons to doubt a gauge. `known_step_mm` is between the scan's columns and between its rows."""
     picture = gauge.picture
-    found = [stopped(picture), SATURATED if _is_clipped(gauge) else ""]
+    unlit = abs(np.nanmean(picture.values) - picture.zero) < UNLIT_SIGMAS * np.nanstd(picture.values)
+    found = [
+        stopped(picture),
+        SATURATED if _is_clipped(gauge) else "",
+        NO_LIGHT if unlit and is_noise(picture) else "",
+    ]
     if known_step_mm is not None:
         known = known_step_mm[::-1] if picture.upright else known_step_mm
         causes = (
@@ -57,7 +63,9 @@ def _is_clipped(gauge: Gauge) -> bool:
 
 
 def is_noise(picture: Picture) -> bool:
-    return bool(noise_of(picture.values) > PURE_NOISE * np.nanstd(picture.values))
+    jumps = np.diff(picture.values, axis=1)
+    jumps = jumps[~np.isnan(jumps)]
+    return bool(jumps.size and jumps.std() / np.sqrt(2) > PURE_NOISE * np.nanstd(picture.values))
 
 
 def stopped(picture: Picture) -> str:

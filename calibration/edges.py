@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from calibration.cleaning import noise_of
 from calibration.errors import CalibrationError
 from calibration.picture import Floats, Picture, weighted
 
@@ -17,8 +18,10 @@ NOISE_FACTOR = 6.0  # over the usual line, so that a scanner's row stripes are n
 BLANK_SHARE = 0.85  # of the space between a coupon and its holder is open beam
 MAX_TAPER = 0.12  # of the width: edges that part by more do not belong to one coupon
 
-WHAT_TO_DO = "Scan at least 3 mm beyond both edges, or set manual.coupon_edges_px."
-ONE_EDGE = f"Found one of the coupon's long edges, need both. {WHAT_TO_DO}"
+NO_COUPON = (
+    "Found no coupon with both long edges in the scan. "
+    "Scan at least 3 mm beyond both edges, or set manual.coupon_edges_px."
+)
 
 
 class Line(NamedTuple):
@@ -47,12 +50,12 @@ def find_edges(picture: Picture) -> tuple[Line, Line]:
     width = float(lower.at(columns.mean()) - upper.at(columns.mean()))
     taper = abs(upper.slope - lower.slope) * columns.size
     if width < max(6, rows.size / 10) or taper > MAX_TAPER * width:
-        raise CalibrationError(ONE_EDGE)
+        raise CalibrationError(NO_COUPON)
     outside = (max(2 * _span(picture), 0.05 * width), 0.12 * width)
     if not any(
         _alike(_along(picture, upper.moved(-out)), _along(picture, lower.moved(out))) for out in outside
     ):
-        raise CalibrationError(ONE_EDGE)
+        raise CalibrationError(NO_COUPON)
     return upper, lower
 
 
@@ -76,7 +79,7 @@ def _outermost_lines(picture: Picture) -> tuple[Line, Line]:
         return Line(row - slope * columns / 2, slope)
 
     if not found or strength.max() < 3 * usual:
-        raise CalibrationError(f"Found no coupon in the scan: it has no long straight edges. {WHAT_TO_DO}")
+        raise CalibrationError(NO_COUPON)
 
     def outermost(candidates: list[int]) -> Line | None:
         lines = (_refined(line(row), sign[row] * gradient, centres, span) for row in candidates)
@@ -84,14 +87,15 @@ def _outermost_lines(picture: Picture) -> tuple[Line, Line]:
 
     upper, lower = outermost(found), outermost(found[::-1])
     if upper is None or lower is None:
-        raise CalibrationError(ONE_EDGE)
+        raise CalibrationError(NO_COUPON)
     return upper, lower
 
 
 def _strip_gradients(picture: Picture, span: int) -> tuple[Floats, Floats]:
     """Each strip's mean column, and its gradient down the rows (rows × strips)."""
     # The logarithm keeps a dim coupon's edge against black comparable with one against the open beam.
-    values = np.log(np.clip(np.where(picture.ignored, np.nan, picture.values), 0, 1) + 0.1)
+    values = np.clip(np.where(picture.ignored, np.nan, picture.values), 0, 1)
+    values = np.log(values + 0.1 + 5 * noise_of(values))
     gradient = np.full(values.shape, np.nan, np.float32)
     gradient[span:-span] = values[2 * span :] - values[: -2 * span]
     counts = np.count_nonzero(~np.isnan(gradient), axis=0)

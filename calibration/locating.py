@@ -15,6 +15,7 @@ from calibration.picture import Floats, Picture, transform
 
 READING_SIGMA_PX = 0.5  # how well an operator reads a place off the overlay
 GLUE_MM = 1.5  # how far glue spreads from a PZT
+MAX_KEYSTONE = 0.035  # seen so much askew, the middle of the standard gauge is 0.9 mm out
 MAX_STEP_RATIO = 6.0  # steps more unequal than this mean that something else was taken for a landmark
 
 
@@ -105,10 +106,27 @@ def _attempt(picture: Picture, layout: Layout, shape: tuple[int, ...]) -> Calibr
             Gauge.between(picture, edges, inner, *lengths), end_sigmas_mm=(near.sigma_mm, far.sigma_mm)
         )
         outlines = (rough.to_scan(near.outline_mm), rough.to_scan(far.outline_mm))
-        doubt = "" if blobs[0].cut or blobs[1].cut else pzts.doubt(near, far)
+        doubt = (
+            ""
+            if blobs[0].cut or blobs[1].cut
+            else pzts.doubt(near, far) or _keystone(gauge, edges, near, far)
+        )
         return Calibration(_checked(gauge), doubt, lines, outlines, min(near.level, far.level))
     except CalibrationError as error:
         return replace(found, problem=str(error))
+
+
+def _keystone(gauge: Gauge, edges: tuple[Line, Line], near: pzts.Pzt, far: pzts.Pzt) -> str:
+    """In a picture taken askew, both the coupon and its PZTs grow towards one end."""
+    widening_mm = (edges[1].slope - edges[0].slope) * gauge.gap_mm * gauge.step_mm[1] / gauge.step_mm[0]
+    taper = widening_mm / gauge.width_mm
+    growth = float(np.log(np.ptp(far.outline_mm[:, 1]) / np.ptp(near.outline_mm[:, 1])))
+    if abs(taper) <= MAX_KEYSTONE or growth / taper < 0.6:
+        return ""
+    return (
+        f"The coupon looks {abs(taper):.0%} wider at one end, so the scale changes along it. "
+        "Set the coupon square to the beam or the camera, or set manual.coupon_edges_px."
+    )
 
 
 def _point(edges: tuple[Line, Line], column: float, share: float) -> tuple[float, float]:

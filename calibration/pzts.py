@@ -87,13 +87,15 @@ def find_blobs(picture: Picture, edges: tuple[Line, Line], gap_mm: float, width_
         for x, y, length, breadth, area in boxes[sized & (boxes[:, 4] > 0.55 * boxes[:, 2] * boxes[:, 3])]:
             box = values[y : y + breadth, x : x + length]
             dark = box < threshold
-            if np.count_nonzero(box < darkest + OPAQUE * (laminate - darkest)) < CORE_SHARE * area:
+            core = np.count_nonzero(box < darkest + OPAQUE * (laminate - darkest)) / area
+            if core < CORE_SHARE:
                 continue
             middle = y + float(np.nonzero(dark)[0].mean())
             cut = bool(unread[round(middle), [x, x + length + 3]].any())
             across_mm = RIM_SHARE * width_mm + middle * row_mm
             blobs.append(Blob(x - 0.5, x + length - 0.5, across_mm, breadth * row_mm, cut, threshold))
-            best = max(best, (-1 / area, blobs[-1:]), key=_rank)
+            if share > OPAQUE and core > 2 * CORE_SHARE:  # alone, it has no twin to vouch for it
+                best = max(best, (float(area), blobs[-1:]), key=_rank)
         for pair in itertools.combinations(sorted(blobs, key=lambda blob: -blob.breadth_mm)[:12], 2):
             left, right = sorted(pair)
             if (score := _pair_score(left, right, gap_mm)) > 0:
@@ -110,7 +112,7 @@ def _pair_score(left: Blob, right: Blob, gap_mm: float) -> float:
     if right.left <= left.right:
         return 0.0
     step_mm = gap_mm / (right.left - left.right)
-    ratios = [left.breadth_mm / right.breadth_mm]
+    ratios = [(left.breadth_mm / right.breadth_mm) ** (0.5 if left.cut or right.cut else 1)]
     for blob in (left, right):
         ratio = (blob.right - blob.left) * step_mm / blob.breadth_mm
         ratios.append(max(ratio, 1) if blob.cut else ratio)

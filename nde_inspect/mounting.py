@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from calibration import Calibration, CalibrationError, Gauge, Layout, View, calibrate, clean, diagnosis, take
 from nde_inspect.config import Config
-from nde_inspect.delamination.doubts import without_dark
+from nde_inspect.delamination.coverage import DARK_SHARE, without_dark
 from nde_inspect.delamination.front import starts_at_far_end
 from nde_inspect.delamination.steps import Profile, survey
 from nde_inspect.delamination.strip import FrontError, Strip
@@ -91,10 +91,13 @@ def cracked_end_first(mounting: Mounting, config: Config) -> tuple[Mounting, Pro
     darker = config.specimen.appears == "darker" or mounting.calibration.negative
     strip = Strip(view.values, view.unread, view.cell_mm, gauge.step_mm, gauge.gap_mm, insert_end_mm, darker)
     try:
-        profile = survey(without_dark(strip))
+        profile = survey(without_dark(strip, DARK_SHARE if config.manual.front_px is None else 1.0))
     except FrontError as error:
         raise Rejected(" ".join([*mounting.doubts, str(error)]), mounting.landmarks) from None
     end = config.manual.cracked_end
+    if end is None and config.manual.front_px is not None and not profile.steps:
+        doubt = "Nothing shows which end is cracked. Set manual.cracked_end."
+        mounting = replace(mounting, doubts=(*mounting.doubts, doubt))
     if end in ("right", "bottom") or (end is None and starts_at_far_end(profile)):
         return replace(mounting, calibration=mounting.calibration.reversed()), profile.reversed()
     return mounting, profile

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from calibration import Gauge, View
+from calibration import Gauge
 from calibration.locating import READING_SIGMA_PX
 from nde_inspect.clustering import segment
 from nde_inspect.config import Config, load_config, parse_config, standard_coupon
@@ -46,7 +46,8 @@ def measure(
     try:
         scan = _scan(image, config)
         if config.specimen.damage == "patches":
-            result = _measure_patches(scan, _healthy_scan(healthy, config), config)
+            healthy = healthy_scan(config) if healthy is None else _scan(healthy, config)
+            result = _measure_patches(scan, healthy, config)
         else:
             result = _measure_front(mount(scan, config), config, classify or _classifier(config))
     except Rejected as error:
@@ -56,11 +57,14 @@ def measure(
     return replace(result, manual=config.manual.given)
 
 
-def gauge_view(image: ArrayLike | Scan, config: Settings = None) -> View:
-    """The rectified gauge of a DCB coupon, cracked end first and zero where opaque. Raises ScanError."""
-    config = _settings(config)
-    mounting, profile = cracked_end_first(mount(_scan(image, config), config), config)
-    return mounting.calibration.view(profile.strip.cell_mm[0], 0.0)
+def healthy_scan(config: Config) -> Scan:
+    """The scan that `specimen.healthy_scan` names. Raises SettingsError."""
+    if (path := config.specimen.healthy_scan) is None:
+        raise SettingsError("Patches are measured against a healthy scan. Set specimen.healthy_scan.")
+    try:
+        return read_scan(path, **config.files.reader_options())
+    except ScanError as error:
+        raise SettingsError(f"specimen.healthy_scan: {path}: {error}") from error
 
 
 def _settings(config: Settings) -> Config:
@@ -112,9 +116,8 @@ def _measure_front(mounting: Mounting, config: Config, classify: Classify) -> Me
     across_mm = np.concatenate([[0], strip.across_mm, [gauge.width_mm]])
 
     def line(along_mm: ArrayLike) -> Floats:
-        return np.column_stack(
-            [np.interp(across_mm, strip.across_mm, np.resize(along_mm, len(strip.light))), across_mm]
-        )
+        """From edge to edge, through one place for each row, or one for all."""
+        return np.column_stack([np.pad(np.resize(along_mm, len(strip.light)), 1, "edge"), across_mm])
 
     insert = line(strip.insert_end_mm)[[0, -1]]
     landmarks = replace(mounting.landmarks, insert=polyline(gauge.to_scan(insert)))
@@ -122,10 +125,8 @@ def _measure_front(mounting: Mounting, config: Config, classify: Classify) -> Me
         if config.manual.front_px is None:
             found = front.find_front(profile, classify, config.segmentation.window_mm, gauge.end_sigmas_mm)
         else:
-            given_mm = np.full(len(strip.light), gauge.along_mm(config.manual.front_px))
-            found = front.given_front(
-                strip, given_mm, 2 * READING_SIGMA_PX * gauge.step_mm[0], gauge.end_sigmas_mm
-            )
+            at_mm, sigma_mm = gauge.along_mm(config.manual.front_px), 2 * READING_SIGMA_PX * gauge.step_mm[0]
+            found = front.given_front(strip, at_mm, sigma_mm, gauge.end_sigmas_mm)
     except front.UnreadFront as error:
         landmarks = replace(landmarks, front=polyline(gauge.to_scan(line(error.front_mm))))
         reason = " ".join([*mounting.doubts, str(error)])
@@ -151,17 +152,6 @@ def _measure_front(mounting: Mounting, config: Config, classify: Classify) -> Me
     )
 
 
-def _healthy_scan(healthy: ArrayLike | Scan | None, config: Config) -> Scan:
-    if healthy is not None:
-        return _scan(healthy, config)
-    if (path := config.specimen.healthy_scan) is None:
-        raise ScanError("Patches are measured against a healthy scan. Set specimen.healthy_scan.")
-    try:
-        return read_scan(path, **config.files.reader_options())
-    except ScanError as error:
-        raise SettingsError(f"specimen.healthy_scan: {path}: {error}") from error
-
-
 def _measure_patches(scan: Scan, healthy: Scan, config: Config) -> Measurement:
     from nde_inspect.delamination.patches import PatchError, find_patches
 
@@ -171,9 +161,10 @@ def _measure_patches(scan: Scan, healthy: Scan, config: Config) -> Measurement:
     except Rejected as error:
         raise Rejected(f"The healthy scan cannot be used. {error}", mounting.landmarks) from None
     options = config.segmentation.model_dump(include={"method", "seed"})
-    darker = config.specimen.appears == "darker" or mounting.calibration.negative
+    options["darker"] = config.specimen.appears == "darker" and not mounting.calibration.negative
+    options["aligned"] = bool(mounting.calibration.edges)
     try:
-        found = find_patches(view.values, healthy_view.values, view.cell_mm, darker=darker, **options)
+        found = find_patches(view.values, healthy_view.values, view.cell_mm, **options)
     except PatchError as error:
         raise Rejected(str(error), mounting.landmarks) from None
     outlines = tuple(polyline(view.to_scan(outline)) for outline in found.outlines)

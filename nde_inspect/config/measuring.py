@@ -67,7 +67,7 @@ class Manual(Section):
     cracked_end: Literal["left", "right", "top", "bottom"] | None = None
     pzt_edges_px: tuple[Number, Number] | None = None  # along the coupon
     coupon_edges_px: tuple[Number, ...] | None = None  # across it
-    front_px: Number | None = None  # along the coupon, at mid-width
+    front_px: Number | None = None  # its mean place along the coupon
 
     @field_validator("ignore", mode="before")
     @classmethod

@@ -1,125 +1,60 @@
 """What a strip may show that one delamination with one front does not explain."""
 
-from dataclasses import replace
-
-import cv2
 import numpy as np
 
-from nde_inspect.delamination.steps import SIDE_MM, Profile, Step
-from nde_inspect.delamination.strip import Floats, FrontError, Strip, local_mean, median, middle, windows
+from nde_inspect.delamination.coverage import is_planned, missing
+from nde_inspect.delamination.rims import gauge_has_rims
+from nde_inspect.delamination.steps import FAINTEST_FRONT, LEAST_HEIGHT, SIDE_MM, Profile, Step
+from nde_inspect.delamination.strip import Floats, median, windows
 
-DARK = 0.08  # of the laminate's light: less comes only through what is opaque
-DARK_SHARE = 0.03  # of the gauge: wires and solder cover less
-MANY_MISSING = 0.05  # of the gauge
-PLANNED_SHARE = 0.5  # a scan with more of the gauge unread has followed the front
-LONGEST_GAP_MM = 3.0  # a longer stretch with nothing read could hide a front
-INSERT_WITHIN_MM = 1.0
+INSERT_WITHIN_MM = 1.0  # how well a lab knows where its insert ends
 RIVAL_SHARE = 0.25  # of the front's height: a second step this high may be the true one
-STEEPEST = 2.5  # mm along for each mm across: a crack front is never so steep
-LEAST_RIVAL = 0.1
 LASTING_MM = 14.0  # a mark, or a row of islands, is shorter than half of this
-STRAIGHT_MM = 0.5  # a film's cut edge strays less from a line; a front bows more
-FAINTEST_FRONT = 0.12  # a scan too noisy to show this step cannot vouch for a healthy coupon
+SOUND_SHARE = 0.85  # of the way up to healthy. Bridging leaves no whole cross-section so clear
 CLEAR_INSERT = 0.55  # no insert differs so much from the delamination beyond it
-LEAST_RIM = 0.03  # what the weave leaves of itself along a row
-DEEP_RIM = 0.25  # no rim is so much darker than delamination
+SIDEWAYS = 0.25  # uneven light and thickness change the level across a coupon by less
+STRAIGHT_MM = 0.5  # a film's cut edge strays less from a line; a front bows more
+STEEPEST = 2.5  # mm along for each mm across: a crack front is never so steep
+SLOPE_MM = 1.5  # the span over which that is judged
 
-PAST_GAUGE = "The front has reached the far PZT, so the area is a lower bound. The gauge is used up."
-
-
-def without_dark(strip: Strip) -> Strip:
-    """The strip with what is opaque hidden. Raises FrontError if that is much of the gauge."""
-    smooth = local_mean(strip.light, (strip.cells(1.5), strip.cells(1.5, 1)))
-    inner = smooth[strip.interior]
-    ends = (middle(inner[:, strip.columns(at_mm - 5, at_mm + 5)]) for at_mm in (0, strip.gap_mm))
-    gauge = inner[:, strip.columns(0, strip.gap_mm)]
-    if not middle(gauge[:, ::3]) > 0:
-        raise FrontError(
-            "There is no light in the gauge, or it was not read. Check the laser, and scan again."
-        )
-    least = np.nanmin([DARK * np.nanpercentile(gauge[:, ::3], 90), *(end / 3 for end in ends)])
-    share = np.count_nonzero(gauge < least) / np.count_nonzero(~np.isnan(gauge))
-    if share > DARK_SHARE:
-        raise FrontError(
-            f"No light came through {share:.0%} of the gauge: the beam was lost or blocked. "
-            "Check the laser and scan again, or set manual.ignore."
-        )
-    dark = cv2.dilate((smooth < least).view(np.uint8), np.ones((3, 3), np.uint8)) > 0
-    return replace(strip, light=np.where(dark, np.nan, strip.light))
-
-
-def shows_dark_insert(profile: Profile) -> bool:
-    """Whether the level falls where the insert should end, as from dark Teflon to bright damage."""
-    step = profile.step_near(profile.strip.insert_end_mm, INSERT_WITHIN_MM)
-    if step is None or step.height > -FAINTEST_FRONT:
-        return False
-    fronts = (other for other in profile.steps if step.at_mm < other.at_mm < profile.strip.gap_mm)
-    return any(other.height > FAINTEST_FRONT for other in fronts) or _is_straight(profile, step)
-
-
-def _is_straight(profile: Profile, step: Step) -> bool:
-    """Whether nearly every row takes the step right at the insert's end."""
-    strip, end_mm = profile.strip, profile.strip.insert_end_mm
-    sides = (strip.columns(end_mm + start, end_mm + start + 1) for start in (-1.4, 0.4))
-    behind, ahead = (median(profile.levels[strip.interior, side]) for side in sides)
-    shares = (ahead - behind) / step.height
-    return bool(
-        np.count_nonzero(shares > 0.5) > 0.85 * max(np.count_nonzero(~np.isnan(shares)), len(shares) / 3)
-    )
+LOOK = "Look at the overlay, and set manual.ignore or manual.front_px."
 
 
 def about_front(profile: Profile, step: Step | None, front_mm: Floats) -> list[str]:
     """The reasons to doubt a front, traced at `step`, or assumed at the insert if there is none."""
-    checks = (_missing, _past_gauge, _rival, _wrong_insert, _broken)
-    return [doubt for check in checks if (doubt := check(profile, step, front_mm))]
-
-
-def _unread_share(strip: Strip) -> float:
-    return float(strip.unread[:, strip.columns(0, strip.gap_mm)].mean())
-
-
-def _missing(profile: Profile, step: Step | None, front_mm: Floats) -> str:
-    strip = profile.strip
-    gauge = strip.columns(max(strip.insert_end_mm, 0), strip.gap_mm)
-    share = _unread_share(strip)
-    if MANY_MISSING < share < PLANNED_SHARE:
-        return f"{share:.0%} of the gauge was not read. Check the detector's link, and scan again."
-    blind = np.isnan(profile.along[gauge])
-    if step is not None and front_mm.mean() > strip.insert_end_mm + SIDE_MM[1]:
-        blind &= strip.unread[strip.interior, gauge].any(axis=0)  # what the operator hides is no rival then
-    run = strip.cells(LONGEST_GAP_MM)
-    if (np.convolve(blind, np.ones(run), "valid") == run).any():
-        return (
-            "A stretch of the gauge was not read or is hidden, and may hold the front. Scan the whole gauge."
-        )
-    return ""
-
-
-def _past_gauge(profile: Profile, step: Step | None, front_mm: Floats) -> str:
-    """A gauge that is delaminated from end to end shows only the insert's step, as a healthy one does."""
-    strip = profile.strip
-    if front_mm.max() >= strip.gap_mm:
-        return PAST_GAUGE
-    at_insert = front_mm.mean() < strip.insert_end_mm + INSERT_WITHIN_MM
     height = step.height if step else 0.0
-    for later in profile.steps:
-        if later.at_mm > strip.gap_mm and later.height > (FAINTEST_FRONT if at_insert else height):
-            # The coupon's own end is such a step too, but no rims follow it.
-            before = _rims(profile, strip.gap_mm - LASTING_MM, strip.gap_mm).max()
-            after = _rims(profile, later.at_mm + SIDE_MM[0], np.inf).max()
-            if after > max(before, LEAST_RIM) if strip.darker else at_insert:
-                return PAST_GAUGE
-    if not at_insert:
-        faint = f"The front is too faint to trust: the light changes by {height:.0%}. Set manual.front_px."
-        return faint if height < LEAST_RIVAL else ""
-    if profile.least_height > max(FAINTEST_FRONT, height / 2):
+    grown = bool(front_mm.mean() > profile.strip.insert_end_mm + INSERT_WITHIN_MM)
+    found = (
+        missing(profile, front_seen=grown),
+        _too_faint(height) if grown else _not_shown_healthy(profile, height),
+        _rival(profile, front_mm, max(RIVAL_SHARE * height, FAINTEST_FRONT) if grown else LEAST_HEIGHT),
+        _sound_behind(profile, front_mm, height),
+        _wrong_insert(profile, step, front_mm),
+        _broken(profile, front_mm),
+    )
+    return list(filter(None, found))
+
+
+def _too_faint(height: float) -> str:
+    if height >= FAINTEST_FRONT:
+        return ""
+    return f"The front is too faint to trust: the light changes by {height:.0%}. {LOOK}"
+
+
+def _not_shown_healthy(profile: Profile, height: float) -> str:
+    """Zero needs evidence too. `height` is that of the step at the insert's end."""
+    strip = profile.strip
+    if profile.least_height > max(1.2 * FAINTEST_FRONT, height / 2):
         return "The scan is too noisy to rule out a faint front. Scan the whole gauge, with more light."
     if np.isnan(profile.level(-np.inf, strip.insert_end_mm - SIDE_MM[0])):
-        return ""  # the insert is outside the frame, so there is nothing to compare with
+        # With the insert outside the frame, nothing says which way the coupon lies.
+        if _spread(median(profile.levels[strip.interior])) > SIDEWAYS:
+            return "No front shows, but the light changes across the coupon. Set manual.cracked_end."
+        return ""
     if strip.darker:
-        healthy = height > CLEAR_INSERT or (step is not None and _has_rims(profile))
+        healthy = height > CLEAR_INSERT or (height > 0 and gauge_has_rims(profile))
     else:
-        healthy = height > FAINTEST_FRONT or (step is None and shows_dark_insert(profile))
+        healthy = height > FAINTEST_FRONT or (height == 0 and shows_dark_insert(profile))
     if healthy:
         return ""
     return (
@@ -128,48 +63,41 @@ def _past_gauge(profile: Profile, step: Step | None, front_mm: Floats) -> str:
     )
 
 
-def _rims(profile: Profile, start_mm: float, end_mm: float) -> Floats:
-    """How much darker than the interior a stretch is, row by row from the edges inwards."""
+def _spread(values: Floats) -> float:
+    return float(np.fmax.reduce(values) - np.fmin.reduce(values))
+
+
+def _rival(profile: Profile, front_mm: Floats, least: float) -> str:
+    """On each side of the front the level should stay within `least`, but for what is too short to count."""
     strip = profile.strip
-    levels = profile.levels[:, strip.columns(start_mm, end_mm)]
-    across = np.nan_to_num(median(median(levels[strip.interior], axis=0) - levels))
-    return np.asarray(across + across[::-1])[: strip.interior.start + 1] / 2
-
-
-def _has_rims(profile: Profile) -> bool:
-    """Rims are about as dark as damage, so they stand out on healthy laminate and hardly on the insert."""
-    strip = profile.strip
-    rims = _rims(profile, max(strip.insert_end_mm, 0) + SIDE_MM[1], strip.gap_mm)
-    on_insert = _rims(profile, -np.inf, strip.insert_end_mm - SIDE_MM[0])
-    past_blur = 1 + round(strip.step_mm[1] / strip.cell_mm[1])
-    stand_out = (rims > LEAST_RIM) & (rims - on_insert > 2 * LEAST_RIM)
-    return bool(stand_out.any() or (rims[past_blur:] > DEEP_RIM).any())
-
-
-def _rival(profile: Profile, step: Step | None, front_mm: Floats) -> str:
-    """On each side of the front the level should stay as it is. A mark or an island is too short to count."""
-    strip = profile.strip
-    least = max(RIVAL_SHARE * (step.height if step else 0), LEAST_RIVAL)
-    behind = strip.columns(strip.insert_end_mm + 2 * SIDE_MM[0], front_mm.min() - SIDE_MM[0])
-    ahead = strip.columns(front_mm.max() + SIDE_MM[0], strip.gap_mm)
+    sides = [(front_mm.max() + SIDE_MM[0], strip.gap_mm)]
+    if is_planned(strip):
+        least = max(least, FAINTEST_FRONT) + LEAST_HEIGHT  # one line is noisy, and runs through islands
+    else:
+        sides.append((strip.insert_end_mm + 2 * SIDE_MM[0], front_mm.min() - SIDE_MM[0]))
     lasting = strip.cells(LASTING_MM)
-    # On the one line that a planned scan reads behind the front, bridging islands do look like steps.
-    for side in (ahead,) if _unread_share(strip) > PLANNED_SHARE else (behind, ahead):
-        if profile.along[side].size < lasting:
-            continue
-        levels = median(windows(profile.along[side], lasting), least=lasting // 2)
-        others = [
-            other
-            for other in profile.steps
-            if 0 <= other.at_mm - strip.along_mm[side.start] <= len(levels) * strip.cell_mm[0]
-        ]
-        if others and np.fmax.reduce(levels) - np.fmin.reduce(levels) > least:
-            other = max(others, key=lambda other: abs(other.height))
+    for start_mm, end_mm in sides:
+        inside = (step for step in profile.steps if start_mm < step.at_mm < end_mm)
+        others = [step for step in inside if not -max(least, FAINTEST_FRONT) < step.height < least]
+        along = profile.along[strip.columns(start_mm, end_mm)]
+        if others and along.size and _spread(median(windows(along, lasting), least=lasting // 2)) > least:
+            at_mm = max(others, key=lambda step: abs(step.height)).at_mm
             return (
-                f"The light steps at {other.at_mm:.0f} mm along the gauge, where no front should be. Check "
+                f"The light steps at {at_mm:.0f} mm along the gauge, where no front should be. Check "
                 "that the laser was steady, and specimen.insert_end_mm; or set manual.ignore or front_px."
             )
     return ""
+
+
+def _sound_behind(profile: Profile, front_mm: Floats, height: float) -> str:
+    """A delamination is unbroken from the insert on, so a dark patch beyond sound laminate is something else."""
+    strip = profile.strip
+    behind = strip.columns(strip.insert_end_mm + SIDE_MM[0], front_mm.min() - SIDE_MM[0])
+    healthy = profile.level(front_mm.max() + SIDE_MM[0], front_mm.max() + 2 * SIDE_MM[1])
+    sound = strip.along_mm[behind][profile.along[behind] > healthy - (1 - SOUND_SHARE) * height]
+    if sound.size * strip.cell_mm[0] <= SIDE_MM[0] or is_planned(strip):
+        return ""
+    return f"The coupon looks sound across its width at {sound[0]:.0f} mm, behind the front. {LOOK}"
 
 
 def _wrong_insert(profile: Profile, step: Step | None, front_mm: Floats) -> str:
@@ -178,21 +106,44 @@ def _wrong_insert(profile: Profile, step: Step | None, front_mm: Floats) -> str:
         return f"The insert seems to end {short_mm:.1f} mm early. Check specimen.insert_end_mm."
     mirrored_mm = strip.gap_mm - strip.insert_end_mm
     other = profile.step_near(mirrored_mm, INSERT_WITHIN_MM)
+    if other is None or profile.step_near(strip.insert_end_mm, SIDE_MM[0]):
+        return ""
     if other == step:
-        at_far_end = np.sqrt(np.mean((front_mm - mirrored_mm) ** 2)) < STRAIGHT_MM
+        is_insert = np.sqrt(np.mean((front_mm - mirrored_mm) ** 2)) < STRAIGHT_MM
     else:
-        at_far_end = other is not None and abs(other.height) > LEAST_RIVAL
-    if at_far_end and not profile.step_near(strip.insert_end_mm, SIDE_MM[0]):
-        return (
-            "The insert's straight edge seems to lie at the healthy end. "
-            "Check specimen.appears, or set manual.cracked_end."
-        )
-    return ""
+        is_insert = abs(other.height) > FAINTEST_FRONT or _is_straight(profile, other.height, mirrored_mm)
+    if not is_insert:
+        return ""
+    return (
+        "The insert's straight edge seems to lie at the healthy end. "
+        "Check specimen.appears, or set manual.cracked_end."
+    )
 
 
-def _broken(profile: Profile, step: Step | None, front_mm: Floats) -> str:
+def _broken(profile: Profile, front_mm: Floats) -> str:
+    apart = profile.strip.cells(SLOPE_MM, 1)
+    steepest = np.abs(front_mm[apart:] - front_mm[:-apart]).max() / (apart * profile.strip.cell_mm[1])
+    return f"The front is broken or ragged. {LOOK}" if steepest > STEEPEST else ""
+
+
+def shows_dark_insert(profile: Profile) -> bool:
+    """Whether the level falls where the insert should end, as from dark Teflon to bright damage."""
     strip = profile.strip
-    apart = strip.cells(1.5, 1)
-    if np.abs(front_mm[apart:] - front_mm[:-apart]).max() > STEEPEST * apart * strip.cell_mm[1]:
-        return "The front is broken or ragged. Look at the overlay, and set manual.ignore or manual.front_px."
-    return ""
+    step = profile.step_near(strip.insert_end_mm, INSERT_WITHIN_MM)
+    if step is None or step.height > -FAINTEST_FRONT:
+        return False
+    later = (other.height for other in profile.steps if step.at_mm < other.at_mm < strip.gap_mm)
+    return max(later, default=0) > FAINTEST_FRONT or _is_straight(profile, step.height, strip.insert_end_mm)
+
+
+def _is_straight(profile: Profile, height: float, at_mm: float) -> bool:
+    """Whether nearly every row takes most of a step of `height` right at one place."""
+    strip = profile.strip
+    sides = (
+        strip.columns(at_mm + start, at_mm + start + 2 * STRAIGHT_MM)
+        for start in (-3 * STRAIGHT_MM, STRAIGHT_MM)
+    )
+    behind, ahead = (median(profile.levels[strip.interior, side]) for side in sides)
+    shares = (ahead - behind) / height
+    seen = max(np.count_nonzero(~np.isnan(shares)), len(shares) / 3)
+    return bool(np.count_nonzero(shares > 0.5) > 0.85 * seen)

@@ -9,20 +9,22 @@ import numpy as np
 
 from nde_inspect.delamination import doubts
 from nde_inspect.delamination.region import Classify, find_region
-from nde_inspect.delamination.steps import SIDE_MM, Profile, Step
-from nde_inspect.delamination.strip import Floats, FrontError, Strip
+from nde_inspect.delamination.rims import rims_begin_at
+from nde_inspect.delamination.steps import FAINTEST_FRONT, SIDE_MM, Profile, Step
+from nde_inspect.delamination.strip import Floats, FrontError, Strip, median
 from nde_inspect.delamination.tracing import BLUR_MM, trace
 
 AT_INSERT_MM = 3.0  # a step this near the insert's end cannot be told from it
 END_MM = 4.0  # steps further than this outside the gauge and the insert's end may be grips or hinges
-LEAST_SHARE = 0.3  # of the insert's step: a weaker one further on is not taken for the front
-CLEAR_FRONT = 0.2  # but one this high is, however dark the insert
-PLACING_SIGMA_STEPS = 0.08  # sampling, and a detector that is not quite linear, move any edge this much
-PLACING_SIGMA_MM = 0.06
-HEALTHY_MM = 0.25  # a front this near the insert's end is that end, blurred
+SLIVER_SHARE = 0.3  # of the step at the insert: less than this just beyond its end is only its blur
+PLACING_SIGMA_STEPS = 0.08  # sampling moves any edge by this share of a step,
+PLACING_SIGMA_MM = 0.06  # and glue, a lopsided beam or a detector that is not quite linear by this much
 COVERAGE = 1.96
-HIDDEN_SHARE = 0.75  # of the width: a front that shows in less than the rest is a guess
-WIDEST_INTERVAL_MM = 0.8
+HEALTHY_MM = 0.25  # a front this near the insert's end is that end, blurred
+LEAST_SEEN = 0.25  # of the width: a front that shows in less is a guess
+WIDEST_INTERVAL_MM = 0.8  # 0.2 cm² on the standard coupon
+
+PAST_GAUGE = "The front has reached the far PZT, so the area is a lower bound. The gauge is used up."
 
 
 class UnreadFront(FrontError):
@@ -52,8 +54,10 @@ def starts_at_far_end(profile: Profile) -> bool:
         if near != far:
             return far
     reach_mm = strip.gap_mm / 2 - min(strip.insert_end_mm, 0) + END_MM
-    inside = [step for step in profile.steps if abs(step.at_mm - strip.gap_mm / 2) < reach_mm]
-    return sum(step.height for step in inside or profile.steps) < 0
+    inside = [step.height for step in profile.steps if abs(step.at_mm - strip.gap_mm / 2) < reach_mm]
+    if max(map(abs, inside), default=0) > FAINTEST_FRONT:
+        return sum(inside) < 0
+    return sum(step.height for step in profile.steps) < 0
 
 
 def find_front(
@@ -64,58 +68,46 @@ def find_front(
     step = _front_step(profile)
     levels = _levels(profile, step)
     region = find_region(profile, levels, classify, window_mm)
-    if step is None:
-        front_mm, sigma_mm = np.full(len(strip.light), strip.insert_end_mm), 0.0
-    else:
-        front_mm, sigma_mm, seen = trace(profile, region.ends_mm, levels)
-        if abs(float(np.median(front_mm)) - step.at_mm) > SIDE_MM[1]:
-            front_mm, seen = np.full(len(front_mm), step.at_mm), np.zeros_like(seen)
-        if _touches_unread(strip, front_mm):
-            raise UnreadFront(front_mm if seen.mean() > 0.5 else np.full(len(front_mm), step.at_mm))
-        if seen.mean() < 1 - HIDDEN_SHARE:
-            raise FrontError(
-                f"The step at {step.at_mm:.0f} mm is hidden, or is no front across the coupon. "
-                "Look at the overlay, and set manual.ignore or manual.front_px."
-            )
-    past_gauge = bool(front_mm.max() >= strip.gap_mm)
+    front_mm, sigma_mm = _placed(profile, step, region.ends_mm, levels)
     sigma_mm = math.hypot(sigma_mm, PLACING_SIGMA_STEPS * strip.step_mm[0], PLACING_SIGMA_MM)
     length_mm, uncertainty_mm = _length(strip, front_mm, sigma_mm, end_sigmas_mm)
+    if front_mm.max() >= strip.gap_mm:
+        return Front(front_mm, length_mm, uncertainty_mm, region.clusters, True, (PAST_GAUGE,))
     found = doubts.about_front(profile, step, front_mm)
     if uncertainty_mm > WIDEST_INTERVAL_MM:
-        found.append(
-            f"The front is placed only to ±{uncertainty_mm:.1f} mm. Scan with more light or a finer step."
-        )
+        found.append(f"The front is placed only to ±{uncertainty_mm:.1f} mm. Use more light or a finer step.")
     # Wires only ever add to a front, so it is the usual row that tells whether there is more than the insert.
-    if (
-        strip.insert_end_mm >= 0
-        and np.percentile(front_mm, 40) < strip.insert_end_mm + HEALTHY_MM
-        and length_mm < 2 * HEALTHY_MM
-    ):
+    at_insert = np.percentile(front_mm, 40) < strip.insert_end_mm + HEALTHY_MM
+    if at_insert and length_mm < 2 * HEALTHY_MM:
         uncertainty_mm = max(uncertainty_mm, length_mm + uncertainty_mm / 2)
         front_mm, length_mm = np.full(len(front_mm), strip.insert_end_mm), 0.0
-    return Front(front_mm, length_mm, uncertainty_mm, region.clusters, past_gauge, tuple(found))
+    return Front(front_mm, length_mm, uncertainty_mm, region.clusters, False, tuple(found))
 
 
-def given_front(strip: Strip, front_mm: Floats, sigma_mm: float, end_sigmas_mm: tuple[float, float]) -> Front:
-    """A front that the operator has placed."""
-    past_gauge = bool(front_mm.max() >= strip.gap_mm)
+def given_front(strip: Strip, at_mm: float, sigma_mm: float, end_sigmas_mm: tuple[float, float]) -> Front:
+    """A straight front that the operator has placed."""
+    front_mm, past_gauge = np.full(len(strip.light), at_mm), at_mm >= strip.gap_mm
     length_mm, uncertainty_mm = _length(strip, front_mm, sigma_mm, end_sigmas_mm)
-    return Front(front_mm, length_mm, uncertainty_mm, None, past_gauge, (doubts.PAST_GAUGE,) * past_gauge)
+    return Front(front_mm, length_mm, uncertainty_mm, None, past_gauge, (PAST_GAUGE,) if past_gauge else ())
 
 
 def _front_step(profile: Profile) -> Step | None:
     """The highest step up to healthy beyond the insert; else the insert's own."""
     strip = profile.strip
     start_mm, end_mm = min(strip.insert_end_mm, 0) - END_MM, strip.gap_mm + END_MM
-    rising = [step for step in profile.steps if step.height > 0 and start_mm < step.at_mm < end_mm]
+    rising = [step for step in profile.steps if step.height > 0 and step.at_mm > start_mm]
     insert = [step for step in rising if step.at_mm < strip.insert_end_mm + AT_INSERT_MM]
-    least = _least_front(max((step.height for step in insert), default=0))
+    least = min(FAINTEST_FRONT, max((step.height for step in insert), default=0))
     beyond = [step for step in rising if step not in insert and step.height > least]
-    return max(beyond or insert, key=lambda step: step.height, default=None)
-
-
-def _least_front(insert_height: float) -> float:
-    return min(LEAST_SHARE * insert_height, CLEAR_FRONT)
+    inside = [step for step in beyond if step.at_mm < end_mm]
+    # Past the far PZT, the coupon's own end is such a step too, but no rims follow it.
+    outside = [
+        step
+        for step in beyond
+        if step not in inside and step.height > FAINTEST_FRONT
+        if (rims_begin_at(profile, step.at_mm) if strip.darker else not inside)
+    ]
+    return max(inside + outside or insert, key=lambda step: step.height, default=None)
 
 
 def _levels(profile: Profile, step: Step | None) -> tuple[float, float]:
@@ -123,20 +115,40 @@ def _levels(profile: Profile, step: Step | None) -> tuple[float, float]:
     strip = profile.strip
     if step is None:
         healthy = profile.level(0, strip.gap_mm)
-        return healthy - 4 * profile.least_height, healthy
+        return healthy - 2 * FAINTEST_FRONT, healthy
     healthy = profile.level(step.at_mm + SIDE_MM[0], step.at_mm + 2 * SIDE_MM[1])
     # A young delamination is a sliver whose level may be anywhere between the insert's and the healthy one.
-    past_insert_mm = strip.insert_end_mm + max(0.75, strip.step_mm[0])
+    past_insert_mm = strip.insert_end_mm + max(3 * HEALTHY_MM, strip.step_mm[0])
     start_mm = max(step.at_mm - 2 * SIDE_MM[1], past_insert_mm)
-    damaged = profile.level(start_mm, max(step.at_mm - SIDE_MM[0], start_mm + strip.cell_mm[0]))
-    if not healthy - damaged > max(_least_front(step.height), 0.7 * profile.least_height):
-        damaged = healthy - step.height
-    return damaged, healthy
+    behind = strip.columns(start_mm, max(step.at_mm - SIDE_MM[0], start_mm + strip.cell_mm[0]))
+    rows = np.sort(median(profile.levels[strip.interior, behind]))
+    rows = rows[~np.isnan(rows)]
+    # Near the insert, wires and glue darken many rows; further on, bridging lightens some.
+    rank = 0.75 if start_mm == past_insert_mm and step.at_mm < start_mm + AT_INSERT_MM else 0.5
+    damaged = float(rows[int(rank * rows.size)]) if rows.size else healthy
+    least = np.clip(SLIVER_SHARE * step.height, profile.least_height, 2 * FAINTEST_FRONT)
+    return (damaged if healthy - damaged > least else healthy - step.height), healthy
 
 
-def _touches_unread(strip: Strip, front_mm: Floats) -> bool:
+def _placed(
+    profile: Profile, step: Step | None, ends_mm: Floats, levels: tuple[float, float]
+) -> tuple[Floats, float]:
+    """The front in each row, and the standard uncertainty of its mean. Raises FrontError."""
+    strip = profile.strip
+    straight = np.full(len(ends_mm), step.at_mm if step else strip.insert_end_mm)
+    if step is None or step.at_mm >= strip.gap_mm:
+        return straight, 0.0
+    front_mm, sigma_mm, seen = trace(profile, ends_mm, levels)
+    if abs(float(np.median(front_mm)) - step.at_mm) > SIDE_MM[1]:
+        front_mm, seen = straight, np.zeros_like(seen)
     near = np.abs(strip.along_mm - front_mm[:, None]) < BLUR_MM + strip.cell_mm[0]
-    return bool((strip.unread & near).any())
+    if (strip.unread & near).any():
+        raise UnreadFront(front_mm if seen.mean() > 2 * LEAST_SEEN else straight)
+    if seen.mean() < LEAST_SEEN:
+        raise FrontError(
+            f"The step at {round(step.at_mm)} mm is hidden, or is no front across the coupon. {doubts.LOOK}"
+        )
+    return front_mm, sigma_mm
 
 
 def _length(

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nde_inspect.delamination.steps import MARK_MM, Profile
-from nde_inspect.delamination.strip import Floats, Mask, local_mean, nearest_read
+from nde_inspect.delamination.strip import Floats, FrontError, Mask, local_mean, nearest_read
 
 Classify = Callable[
     [Floats], NDArray[np.integer[Any]]
@@ -36,6 +36,8 @@ def find_region(
     smooth = local_mean(profile.levels[:, columns], (strip.cells(WEAVE_MM), strip.cells(WEAVE_MM, 1)))
     values = np.clip((smooth - levels[0]) / (levels[1] - levels[0]), -OVERSHOOT, 1 + OVERSHOOT)
     read = ~np.isnan(values)
+    if not read.any():
+        raise FrontError("Too little of the gauge is lit and read to find a front. Scan the whole gauge.")
     labels = classify(values)[read]
     sizes = np.bincount(labels)
     damaged = np.zeros(values.shape, bool)

@@ -16,8 +16,10 @@ from nde_inspect.delamination.strip import Floats, Mask, Strip, median, middle, 
 MARK_MM = 4.0  # a median this long passes over wires and pen lines
 SIDE_MM = (1.5, 5.0)  # a step's levels are read this far from it: past the blur, before the light changes
 SHARP_SIDE_MM = (1.0, 2.0)
+SHARP_SHARE = 0.75  # of a step's height lies between these; of a slope's, half
 LIGHTING_MM = 40.0  # the light changes over this length or more
 LEAST_HEIGHT = 0.05  # uneven thickness changes the light by less than this within a few mm
+FAINTEST_FRONT = 0.1  # a lower step is real, but may be a change of thickness or of the light
 LEAST_SIGMAS = 5.0
 FLOOR = 0.03  # of the usual light; it keeps the logarithm of an opaque mark finite
 
@@ -50,7 +52,7 @@ class Profile:
 
 
 def survey(strip: Strip) -> Profile:
-    usual = middle(strip.light[::2, ::3])
+    usual = middle(strip.light[strip.light > 0][::5])
     levels = np.log(np.maximum(strip.light, FLOOR * usual) / usual) * (1 if strip.darker else -1)
     levels -= (_slope_across(levels[strip.interior]) * np.arange(len(levels)))[:, None].astype(np.float32)
     rows = np.count_nonzero(~np.isnan(levels[strip.interior]), axis=0)
@@ -68,6 +70,7 @@ def survey(strip: Strip) -> Profile:
         np.maximum(LEAST_SIGMAS * scatter(each * gain) / gain, LEAST_HEIGHT) for each in (rises, sharp)
     )
     real = (np.abs(rises) > least) | ((np.abs(sharp) > least_sharp) & (sharp * rises > sharp**2 / 2))
+    real &= (np.abs(rises) > FAINTEST_FRONT) | (sharp * rises > SHARP_SHARE * rises**2)
     steps = _peaks(strip, along, np.where(real, rises, 0), reach // 2)
     least_height = middle(np.minimum(least, least_sharp)[strip.columns(0, strip.gap_mm)])
     wander = _wander(strip, along, real)

@@ -1,0 +1,38 @@
+"""The dark rims along the cut edges, as a sign of healthy laminate.
+
+Rims are about as dark as damage, so they stand out on healthy laminate and hardly at all elsewhere. That tells
+a healthy gauge from one that is delaminated from end to end: both show only the insert's step.
+"""
+
+import numpy as np
+
+from nde_inspect.delamination.steps import SIDE_MM, Profile
+from nde_inspect.delamination.strip import Floats, median
+
+LEAST_RIM = 0.03  # what the weave leaves of itself along a row
+DEEP_RIM = 0.25  # no rim is so much darker than delamination
+STRETCH_MM = 15.0  # long enough to average the weave away
+
+
+def gauge_has_rims(profile: Profile) -> bool:
+    """Whether the gauge beyond the insert has rims that the insert lacks."""
+    strip = profile.strip
+    rims = _depths(profile, max(strip.insert_end_mm, 0) + SIDE_MM[1], strip.gap_mm)
+    on_insert = _depths(profile, -np.inf, strip.insert_end_mm - SIDE_MM[0])
+    stand_out = (rims > LEAST_RIM) & (rims - on_insert > 2 * LEAST_RIM)
+    past_blur = 1 + round(strip.step_mm[1] / strip.cell_mm[1])  # a dark surround dims the rows before
+    return bool(stand_out.any() or (rims[past_blur:] > DEEP_RIM).any())
+
+
+def rims_begin_at(profile: Profile, at_mm: float) -> bool:
+    """Whether rims are deeper after a step outside the gauge than at the gauge's far end."""
+    before = _depths(profile, profile.strip.gap_mm - STRETCH_MM, profile.strip.gap_mm).max()
+    return bool(_depths(profile, at_mm + SIDE_MM[0], np.inf).max() > max(before, LEAST_RIM))
+
+
+def _depths(profile: Profile, start_mm: float, end_mm: float) -> Floats:
+    """How much darker than the interior a stretch is, row by row from the edges inwards."""
+    strip = profile.strip
+    levels = profile.levels[:, strip.columns(start_mm, end_mm)]
+    across = np.nan_to_num(median(median(levels[strip.interior], axis=0) - levels))
+    return np.asarray(across + across[::-1])[: strip.interior.start + 1] / 2
