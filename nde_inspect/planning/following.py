@@ -23,7 +23,8 @@ SLIVER_POINTS = 2  # the measurement fills gaps up to this long, and counts them
 CROSSINGS_IN_DOUBT = 6
 MAX_OVERLOADS = 5  # more are no stray spikes
 FULL_TRIES = 2  # while the coupon moves during them
-SCALE_TOLERANCE = 0.015  # the steps do not change, so more than this is a misplaced PZT or edge
+# The steps do not change, so a scale that does means a misplaced PZT (along) or edge (across).
+SCALE_TOLERANCES = 0.005, 0.025
 MOVED = "the coupon moved, or the light changed, during the scan"
 
 
@@ -215,9 +216,7 @@ def _compare(result: Measurement, previous: Measurement) -> None:
     allowed_cm2 = math.hypot(result.uncertainty_cm2 or 0, previous.uncertainty_cm2 or 0)
     if (result.area_cm2 or 0) < (previous.area_cm2 or 0) - allowed_cm2:
         raise _Doubt("the planned scan gave a smaller area than the last")
-    for now, before in (
-        (result.mm_per_px_x, previous.mm_per_px_x),
-        (result.mm_per_px_y, previous.mm_per_px_y),
-    ):
-        if now and before and abs(now / before - 1) > SCALE_TOLERANCE:
+    scales = (result.mm_per_px_x, previous.mm_per_px_x), (result.mm_per_px_y, previous.mm_per_px_y)
+    for (now, before), tolerance in zip(scales, SCALE_TOLERANCES, strict=True):
+        if now and before and abs(now / before - 1) > tolerance:
             raise _Doubt("the planned scan gave another scale than the last")

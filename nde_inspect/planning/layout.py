@@ -108,7 +108,10 @@ class Layout:
         inner, low, high = self.pzts[end]
         outward = (self.along - inner) * self.heading * (-1 if end else 1)
         beside = np.abs(self.across - (low + high) / 2) <= (high - low) / 2 + BESIDE_PZT_MM
-        return np.asarray((outward >= -INTO_PZT_MM) & (outward <= OUT_OF_PZT_MM) & beside)
+        # A front that is close blurs the inner edge, which must then follow from the whole outline.
+        blurred = abs(float(self.front_at((low + high) / 2)) - inner) < OUT_OF_PZT_MM
+        into_mm = high - low + BESIDE_PZT_MM if blurred else max(INTO_PZT_MM, (high - low) / 2)
+        return np.asarray((outward >= -into_mm) & (outward <= OUT_OF_PZT_MM) & beside)
 
     def spine(self, lines: int = 2) -> Plan:
         """The reference: from the insert to the far PZT. It shows the lighting, and where the front is."""

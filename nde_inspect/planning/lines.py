@@ -29,8 +29,11 @@ def pzt_shift(at_mm: Floats, light: Floats, inner_mm: float, heading: float) -> 
     light = _finite(light, 1)[0]
     # Only a PZT is opaque: on a scale that ends at a fraction of the laminate's level, a front is no edge.
     darkest = np.quantile(light, 0.1)
-    light = np.minimum(light, darkest + 0.4 * (np.quantile(light, 0.75) - darkest))
-    return float(shifts[np.argmax(heading * _rise(at_mm, light, inner_mm + shifts, SIDE_MM))])
+    dim = np.minimum(light, darkest + 0.4 * (np.quantile(light, 0.75) - darkest))
+    foot_mm = shifts[np.argmax(heading * _rise(at_mm, dim, inner_mm + shifts, SIDE_MM))]
+    # That is the foot of the blurred edge. Its middle is where it is steepest, a little further out.
+    shifts = foot_mm + heading * np.arange(0, SIDE_MM / 2, 0.1)
+    return float(shifts[np.argmax(heading * _rise(at_mm, light, inner_mm + shifts, 0.5))])
 
 
 def changed(before: Floats, after: Floats, step_mm: float) -> bool:
