@@ -18,8 +18,8 @@ DIRECTIVES = {"language_level": 3, "cdivision": True, "auto_pickle": False}
 compiler = os.environ.get("CC") or sysconfig.get_config_var("CC") or ""
 GCC = sys.platform == "linux" and "clang" not in compiler
 OPENMP = ["-fopenmp"] if GCC else []
-if GCC:  # which would turn two vector stores into a far slower memset
-    FLAGS += ["-fno-tree-loop-distribute-patterns"]
+if GCC:  # two of whose passes turn short vector loops into a slower memset, or into scalar code
+    FLAGS += ["-fno-tree-loop-distribute-patterns", "-fno-loop-unroll-and-jam"]
 HEADERS = Path("nde_inspect/clustering")
 
 extensions = [

@@ -16,7 +16,9 @@ cdef struct Problem:
     Points* points
     Py_ssize_t objectives
     int[<int>OBJECTIVE_COUNT] chosen
-    bint fuzzy, crisp, entropy  # which passes the chosen objectives need
+    bint by_point  # False on a line, unless an objective needs more than its running sums give
+    bint entropy
+    float least_mass  # a cluster that weighs no more than this counts as empty
     float* distances  # between all points, if CS or the silhouette is chosen
     int* pieces  # for Conn on a line: the table by lowest and highest level
     float* picture  # for Conn otherwise: the pixels, in blocks

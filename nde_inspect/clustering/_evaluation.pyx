@@ -9,11 +9,11 @@ from nde_inspect.clustering._blocks cimport assign, square_distances
 from nde_inspect.clustering._cloud cimport Cloud, Points, pack
 from nde_inspect.clustering._native cimport BLOCK, LANES, MOST, address, cloned_void, reserve, round_up
 from nde_inspect.clustering._objectives cimport (
-    CONN, CS, DEV, ENTROPY, INDEX_I, JM, OBJECTIVE_COUNT, SILHOUETTE, XB, Gaps, measure_gaps, score_centres,
+    CONN, CS, DEV, ENTROPY, INDEX_I, OBJECTIVE_COUNT, SILHOUETTE, XB, Gaps, measure_gaps, score_centres,
     score_pairs, size_entropy,
 )
 from nde_inspect.clustering._passes cimport (
-    Scratch, Tally, recentre, sort_line, tally_crisp, tally_fuzzy, tally_line,
+    Scratch, Tally, recentre, sort_line, tally_line, tally_points,
 )
 from nde_inspect.clustering._pieces cimport most_pieces
 from nde_inspect.clustering._population cimport Population, genes
@@ -32,8 +32,9 @@ cdef inline int connectedness(
     cdef Py_ssize_t k, block, size = round_up(problem.height * problem.width, BLOCK)
     cdef int most = 0
     if dims == 1:
-        for k in range(count):
-            most = max(most, problem.pieces[tally.edges[k] * BLOCK + tally.edges[k + 1] - 1])
+        for k in range(count):  # rounding can empty a run of levels that `tally_points` found occupied
+            if tally.edges[k] < tally.edges[k + 1]:
+                most = max(most, problem.pieces[tally.edges[k] * BLOCK + tally.edges[k + 1] - 1])
         return most
     for block in range(size // BLOCK):
         assign(problem.picture + block * dims * BLOCK, centres, count, dims, scratch.pixels + block * BLOCK)
@@ -47,20 +48,19 @@ cdef inline bint score(
     """Fill in the chosen costs. False if a cluster is empty or one of them is not finite."""
     cdef Points* points = problem.points
     cdef Gaps gaps
-    cdef Py_ssize_t k
+    cdef Py_ssize_t k, dim
     cdef bint sound = True
+    for k in range(count):  # early, because vector loads stall on values just stored one by one
+        for dim in range(dims):
+            scratch.columns[dim * MOST + k] = centres[k * dims + dim]
     if dims == 1:
         tally_line(points, centres, count, tally)
-        for k in range(count):
-            sound &= tally.edges[k] < tally.edges[k + 1]
-    if problem.crisp:
-        tally_crisp(points, dims, centres, count, scratch, tally)
-        for k in range(count):
-            sound &= tally.mass[k] > 0
+    if problem.by_point:
+        tally_points(points, dims, centres, count, scratch, tally)
+    for k in range(count):
+        sound &= tally.mass[k] > problem.least_mass
     if not sound:
         return False
-    if problem.fuzzy:
-        tally_fuzzy(points, dims, centres, count, tally)
     measure_gaps(centres, count, dims, tally, scratch.columns, &gaps)
     score_centres(points, dims, centres, count, tally, &gaps, costs)
     if problem.entropy:
@@ -69,6 +69,7 @@ cdef inline bint score(
         score_pairs(points, problem.distances, count, scratch, tally, &gaps, costs)
     if problem.height:
         costs[<int>CONN] = connectedness(problem, dims, centres, count, scratch, tally)
+    sound = isfinite(costs[<int>XB]) != 0  # or two centres coincide
     for k in range(problem.objectives):
         sound &= isfinite(costs[problem.chosen[k]]) != 0
     return sound
@@ -82,12 +83,13 @@ cdef inline void work_through(
     cdef Tally tally
     cdef float[<int>OBJECTIVE_COUNT] costs
     cdef int* lengths = population._lengths
-    cdef Py_ssize_t i, row, column
+    cdef Py_ssize_t i, row, column, _
     for i in range(count):
         if update == FUZZY:
             recentre(problem.points, dims, genes(population, rows[i]), lengths[rows[i]], True, scratch)
         elif update == CRISP:
-            recentre(problem.points, dims, genes(population, rows[i]), lengths[rows[i]], False, scratch)
+            for _ in range(2):  # after one step, the centres need not be the means of their new clusters
+                recentre(problem.points, dims, genes(population, rows[i]), lengths[rows[i]], False, scratch)
     if dims == 1:
         for i in range(count):
             sort_line(genes(population, rows[i]), lengths[rows[i]])
@@ -131,9 +133,9 @@ cdef cloned_void iterate(
 
 @cython.final
 cdef class Evaluator:
-    """Scores children on a cloud by the named objectives."""
+    """Scores children on a cloud by the named objectives. `singletons`: allow clusters of one row."""
 
-    def __init__(self, Cloud cloud not None, objectives, int threads=1):
+    def __init__(self, Cloud cloud not None, objectives, int threads=1, bint singletons=True):
         cdef Problem* problem = &self.problem
         cdef Points* points = &cloud.points
         self.cloud, self.threads, self.memory = cloud, threads, []
@@ -142,9 +144,9 @@ cdef class Evaluator:
         for column, objective in enumerate(chosen):
             problem.chosen[column] = objective
         pairwise = CS in chosen or SILHOUETTE in chosen
-        problem.fuzzy = JM in chosen or XB in chosen
-        problem.crisp = points.dims > 1 or pairwise or INDEX_I in chosen
+        problem.by_point = points.dims > 1 or pairwise or INDEX_I in chosen
         problem.entropy = ENTROPY in chosen
+        problem.least_mass = 0 if singletons else 1.5 * points.single
         if pairwise:
             self._tabulate_distances()
         if CONN in chosen:

@@ -23,7 +23,7 @@ cdef struct Gaps:  # for each centre, over the other centres
 cdef inline void measure_gaps(
     float* centres, Py_ssize_t count, Py_ssize_t dims, Tally* tally, float* columns, Gaps* gaps
 ) noexcept nogil:
-    """Takes LANES centres at a time. What lies past `count` in the arrays is ignored."""
+    """`columns` holds the centres transposed, to take LANES at a time. What lies past `count` is ignored."""
     cdef float[MOST] scatter
     cdef float[MOST * LANES] squares, inverses
     cdef float step, pull, nearest, furthest, total, overlap
@@ -32,9 +32,6 @@ cdef inline void measure_gaps(
     cdef bint itself
     for j in range(round_up(count, LANES)):
         scatter[j] = tally.deviation[j] / tally.mass[j]
-    for i in range(count):
-        for dim in range(dims):
-            columns[dim * MOST + i] = centres[i * dims + dim]
     for group in range(round_up(count, LANES) // LANES):
         start = group * LANES
         for i in range(count):
@@ -54,7 +51,8 @@ cdef inline void measure_gaps(
                 total += squares[i * LANES + j]
                 overlap = greater((scatter[i] + scatter[start + j]) * inverses[i * LANES + j], overlap)
             gaps.separation[start + j], gaps.nearest[start + j] = <float>1 / pull, nearest
-            gaps.furthest[start + j], gaps.total[start + j], gaps.overlap[start + j] = furthest, total, overlap
+            gaps.furthest[start + j], gaps.total[start + j] = furthest, total
+            gaps.overlap[start + j] = overlap
 
 
 cdef inline float homogeneity(float likeness, Py_ssize_t dims) noexcept nogil:

@@ -3,7 +3,7 @@
 from libc.math cimport INFINITY, sqrtf
 
 from nde_inspect.clustering._blocks cimport (
-    add_products, add_values, assign, drain, gather_pulls, keep_nearer, square_distances,
+    add_products, add_values, assign, drain, gather_pulls, keep_nearer, off_centre, square_distances,
 )
 from nde_inspect.clustering._cloud cimport Points, cell_of
 from nde_inspect.clustering._native cimport BLOCK, LANES, MOST, greater, lesser
@@ -77,23 +77,20 @@ cdef inline void sort_line(float* centres, Py_ssize_t count) noexcept nogil:
         centres[place] = centre
 
 
-cdef inline void tally_fuzzy(
-    Points* points, Py_ssize_t dims, float* centres, Py_ssize_t count, Tally* tally
-) noexcept nogil:
-    """With fuzziness 2, a point's Σ u² D² is 1 / Σ D⁻²."""
-    cdef float[BLOCK] pull
+cdef inline float sum_fuzzy(float* weights, float* pulls) noexcept nogil:
+    """A block's share of Jm. With fuzziness 2, a point's Σ u² D² is 1 / Σ D⁻²."""
+    cdef float[BLOCK] terms
     cdef float[LANES] lanes
-    cdef Py_ssize_t block, j
+    cdef float total = 0
+    cdef Py_ssize_t j
+    for j in range(BLOCK):
+        terms[j] = weights[j] / pulls[j]
     for j in range(LANES):
         lanes[j] = 0
-    for block in range(points.blocks):
-        gather_pulls(points.values + block * dims * BLOCK, centres, count, dims, NULL, pull)
-        for j in range(BLOCK):
-            pull[j] = points.weights[block * BLOCK + j] / pull[j]
-        add_values(pull, lanes)
-    tally.jm = 0
+    add_values(terms, lanes)
     for j in range(LANES // 4):
-        tally.jm += (lanes[j] + lanes[j + 4]) + (lanes[j + 8] + lanes[j + 12])
+        total += (lanes[j] + lanes[j + 4]) + (lanes[j + 8] + lanes[j + 12])
+    return total
 
 
 cdef inline void tally_line(Points* points, float* centres, Py_ssize_t count, Tally* tally) noexcept nogil:
@@ -102,6 +99,7 @@ cdef inline void tally_line(Points* points, float* centres, Py_ssize_t count, Ta
     cdef int edge
     cdef float middle
     cdef double mass, first, second, centre
+    cdef float[BLOCK] pulls
     tally.edges[0], tally.edges[count] = 0, <int>points.count
     for k in range(1, count):
         middle = (centres[k - 1] + centres[k]) * <float>0.5
@@ -116,13 +114,15 @@ cdef inline void tally_line(Points* points, float* centres, Py_ssize_t count, Ta
         second = points.moments[2][high] - points.moments[2][low]
         tally.mass[k] = tally.likeness[k] = <float>mass
         tally.deviation[k] = greater(<float>(second - centre * (2 * first - centre * mass)), 0)
+    gather_pulls(points.values, centres, count, 1, NULL, pulls)
+    tally.jm = sum_fuzzy(points.weights, pulls)
 
 
-cdef inline void tally_crisp(
+cdef inline void tally_points(
     Points* points, Py_ssize_t dims, float* centres, Py_ssize_t count, Scratch* scratch, Tally* tally
 ) noexcept nogil:
     """Give each point to its nearest centre, in `scratch.labels`, and sum by cluster."""
-    cdef float[BLOCK] squares, least, likeness, shares
+    cdef float[BLOCK] squares, least, pulls, likeness, shares
     cdef float[MOST] norms
     cdef int[BLOCK] labels
     cdef float* weights
@@ -134,13 +134,17 @@ cdef inline void tally_crisp(
             other = centres[k * dims + dim] - points.zero[dim]
             own += other * other
         norms[k] = sqrtf(own)
+    tally.jm = 0
     for block in range(points.blocks):
         weights = points.weights + block * BLOCK
         for j in range(BLOCK):
-            least[j], labels[j] = INFINITY, 0
+            least[j], labels[j], pulls[j] = INFINITY, 0, 0
         for k in range(count):
             square_distances(points.values + block * dims * BLOCK, centres + k * dims, dims, squares)
             keep_nearer(squares, <int>k, least, labels)
+            for j in range(BLOCK):
+                pulls[j] += <float>1 / off_centre(squares[j])
+        tally.jm += sum_fuzzy(weights, pulls)
         for j in range(BLOCK):
             # The law of cosines spares a pass over the dimensions.
             own, other = points.norms[block * BLOCK + j], norms[labels[j]]

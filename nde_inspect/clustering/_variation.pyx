@@ -54,7 +54,7 @@ cpdef int choose_mates(Population population, bint tournament) noexcept nogil:
 cpdef int resize(Population population, float sigma) noexcept nogil:
     """VMOGA's crossover: gain centres from the second parent, or lose some; how many is half-normal."""
     cdef uint64_t* random = &population.random
-    cdef Py_ssize_t row, mate, length, change, offered, pick, i, dims = population.dims
+    cdef Py_ssize_t row, mate, length, change, offered, pick, i, _, dims = population.dims
     cdef int[MOST] unused, in_order
     cdef float* child
     cdef float[LONGEST_STEP] within  # the chance that a normal draw rounds to no more than this many
@@ -78,7 +78,7 @@ cpdef int resize(Population population, float sigma) noexcept nogil:
                 unused[pick] = unused[i]
                 length += 1
         else:
-            for i in range(min(change, length - population.fewest)):
+            for _ in range(min(change, length - population.fewest)):
                 pick = below(random, length) * dims
                 length -= 1
                 memmove(child + pick, child + pick + dims, (length * dims - pick) * sizeof(float))
@@ -112,6 +112,7 @@ def blend(Population population not None):
     cdef Py_ssize_t row, i, dims = population.dims
     cdef float* child
     cdef float* mate
+    cdef float* bounds
     cdef float draw, spread, gene
     for row in range(population.size, 2 * population.size):
         child, mate = genes(population, row), genes(population, second_parent(population, row))
@@ -119,7 +120,8 @@ def blend(Population population not None):
             draw = uniform(&population.random)
             spread = powf(2 * draw if draw <= 0.5 else 1 / (2 - 2 * draw), 1 / (BLEND_INDEX + 1))
             gene = ((1 + spread) * child[i] + (1 - spread) * mate[i]) / 2
-            child[i] = lesser(greater(gene, population._bounds[i % dims]), population._bounds[dims + i % dims])
+            bounds = population._bounds + i % dims
+            child[i] = lesser(greater(gene, bounds[0]), bounds[dims])
 
 
 def splice(Population population not None, children):
@@ -133,7 +135,8 @@ def splice(Population population not None, children):
         shortest, longest = max(0, population.fewest - head), min(offered, population.most - head)
         tail = shortest + below(&population.random, longest - shortest + 1)
         copy_centres(
-            genes(population, mate) + (offered - tail) * dims, genes(population, row) + head * dims, tail * dims
+            genes(population, mate) + (offered - tail) * dims, genes(population, row) + head * dims,
+            tail * dims,
         )
         population._lengths[row] = <int>(head + tail)
 

@@ -10,10 +10,10 @@ from nde_inspect.clustering._evaluation import Evaluator, Update
 from nde_inspect.clustering._population import Population
 from nde_inspect.clustering.data import Floats
 
-
 # Within this share of the largest index I, the fewest clusters win: I is nearly flat past the true K.
 NEAR_BEST = 0.75
 PLAUSIBLE = np.log(2)  # a partition that takes one bit a point more than the likeliest has merged too much
+GREY_DIMENSION = 1.2  # colours that vary in fewer dimensions than this are grey levels, tinted
 # An image's levels are not told apart below this share of their mean distance from their mean: about
 # two levels of an 8-bit picture. Without it, every distinct level would be a perfect cluster.
 RESOLUTION = 1 / 24
@@ -35,27 +35,32 @@ def choose(cloud: Cloud, solutions: Sequence[Floats], choice: str) -> int:
     cost_i, deviation, entropy, lengths = score(cloud, solutions, ["i", "dev", "entropy", "k"]).T
     if choice == "i":
         return int(np.argmin(cost_i))
-    nats = description_length(cloud, deviation, entropy, lengths)
+    dimension = effective_dimension(cloud)
+    nats = description_length(cloud, dimension, deviation, entropy, lengths)
     likeliest = int(np.argmin(nats))
-    if choice == "likelihood":
+    if choice == "likelihood" or cloud.picture is None or dimension > GREY_DIMENSION:
         return likeliest
+    # Grey levels shade into one another, so their likelihood is nearly flat; it only bounds index I.
     cost_i = np.where((lengths <= lengths[likeliest]) & (nats <= nats[likeliest] + PLAUSIBLE), cost_i, np.inf)
     fewest = lengths[np.argmax(cost_i * NEAR_BEST**2 <= cost_i.min())]  # the cost is 1 / I²
     return int(np.argmin(np.where(lengths == fewest, cost_i, np.inf)))
 
 
-def description_length(
-    cloud: Cloud, deviation: Floats, entropy: Floats, lengths: Floats
-) -> NDArray[np.float64]:
-    """Nats for each point to name its cluster, its offset from the centre, and its share of the centres.
-
-    That is the negative log-likelihood of round clusters of one width, with BIC's penalty. Features that
-    move together count as one: the dimension is the participation ratio of the covariance.
-    """
+def effective_dimension(cloud: Cloud) -> float:
+    """The participation ratio of the covariance: features that move together count as one."""
     weights = cloud.weights.astype(np.float64)
     centred = (cloud.values - weights @ cloud.values) * np.sqrt(weights)[:, None]
     products = centred.T @ centred if len(centred) > centred.shape[1] else centred @ centred.T
-    dimension = np.trace(products) ** 2 / np.sum(products**2)
+    return float(np.trace(products) ** 2 / np.sum(products**2))
+
+
+def description_length(
+    cloud: Cloud, dimension: float, deviation: Floats, entropy: Floats, lengths: Floats
+) -> NDArray[np.float64]:
+    """Nats for each point to name its cluster, its offset from the centre, and its share of the centres.
+
+    That is the negative log-likelihood of round clusters of one width, with BIC's penalty.
+    """
     floor = max((RESOLUTION if cloud.picture is not None else 1e-4) * cloud.spread, cloud.grain)
     # As K nears the number of rows, a close fit proves nothing; hence the rows that are left over.
     penalty = (dimension + 1) / 2 * np.log(cloud.rows) * lengths / np.maximum(cloud.rows - lengths - 1, 1e-9)

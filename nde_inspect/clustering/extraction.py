@@ -12,7 +12,7 @@ LEAST_SHARE = 0.1  # of the class's largest piece
 
 
 def extract(labels: ArrayLike, pixel: Sequence[int], least_share: float = LEAST_SHARE) -> NDArray[np.bool_]:
-    """The mask of the class at `pixel` (row, column): that pixel's piece, and the class's other large ones."""
+    """The mask of the class at `pixel` (row, column): that pixel's piece, and its other large ones."""
     labels = np.asarray(labels)
     if labels.ndim != 2 or np.shape(pixel) != (2,):
         raise ClusteringError("extraction needs a (height, width) image of labels and a (row, column) pixel.")

@@ -9,7 +9,7 @@ from typing import Any, Self
 METHODS = ("vmoga", "fcm", "so", "nsga2", "nsga3", "movga", "adnsga2", "autojaya", "acde", "cuckoo")
 OBJECTIVES = ("jm", "xb", "dev", "fsep", "sep", "abgss", "h", "db", "conn", "cs", "silhouette", "i", "k")
 DISTANCES = ("grey", "position", "features")
-CHOICES = ("capped_i", "i", "likelihood")
+CHOICES = ("auto", "i", "likelihood")
 
 MOST_CLUSTERS = 64  # the compiled steps' MOST
 _RANGES = {
@@ -66,10 +66,10 @@ class Options:
     objectives: Sequence[str] = ()  # none: the method's own
     threads: int = 1
     early_stop: bool = True
-    choice: str = "capped_i"
+    choice: str = "auto"
 
     @classmethod
-    def parse(cls, given: Mapping[str, Any], **defaults: Any) -> Self:
+    def parse(cls, given: Mapping[str, Any]) -> Self:
         """Check a caller's keywords. None leaves an option at its default."""
         known = [field.name for field in fields(cls)]
         values = {check_name("option", name, known): value for name, value in given.items()}
@@ -85,4 +85,4 @@ class Options:
                 check_name(name, value, METHODS if name == "method" else CHOICES)
         if values.get("clusters", 0) > values.get("max_clusters", MOST_CLUSTERS):
             raise ClusteringError("clusters is more than max_clusters. Give only one of them.")
-        return cls(**defaults | values)
+        return cls(**values)

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
 from nde_inspect.clustering._cloud import Cloud
 from nde_inspect.clustering._evaluation import Evaluator, Update
 from nde_inspect.clustering._population import Population
@@ -18,14 +16,14 @@ CONCENTRATION = 10  # the mutation's d in the methods that Huang compares VMOGA 
 class Search:
     """`options` must name the objectives, and ask for no more clusters than the cloud has points."""
 
-    def __init__(self, cloud: Cloud, options: Options) -> None:
+    def __init__(self, cloud: Cloud, options: Options, singletons: bool = True) -> None:
         self.cloud = cloud
         self.options = options
         fewest, most = options.clusters or 2, options.clusters or options.max_clusters
         self.population = Population(
             options.population, fewest, most, cloud.bounds, len(options.objectives), options.seed
         )
-        self.evaluator = Evaluator(cloud, options.objectives, options.threads)
+        self.evaluator = Evaluator(cloud, options.objectives, options.threads, singletons)
         self.survival = Survival(self.population)
 
     def start(self, update: Update) -> None:

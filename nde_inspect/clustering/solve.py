@@ -19,6 +19,7 @@ from nde_inspect.clustering.search import Search
 
 # The most points that a search sees. CS and the silhouette cost their square; c-means takes few passes.
 POINTS, PAIRWISE_POINTS, FCM_POINTS, DRAFT_POINTS = 4096, 512, 65536, 1024
+VALUES = 2**18  # points × features: wide tables get fewer points
 SWEEP_STEPS = 30  # of c-means at each K: enough to compare them
 
 # A score is costᵃ × unitᵇ × (rows or pixels)ᶜ, with (a, b, c) as here. The others are their own cost.
@@ -37,7 +38,8 @@ def solve(data: Data, options: Options, neighbourhood: int = 1) -> Clustering:
     method = import_module(f"nde_inspect.clustering.methods.{options.method}")
     objectives = options.objectives or [n for n in method.OBJECTIVES if data.is_image or n != "conn"]
     cloud = cloud_for(data, objectives, options.seed)
-    wanted = options.clusters or options.max_clusters
+    # With a cluster for nearly every row, most objectives are perfect and mean nothing.
+    wanted = options.clusters or min(options.max_clusters, max(int(cloud.rows) // 2, 2))
     distinct = cloud.count_distinct(wanted)
     if distinct < (options.clusters or 1):
         raise ClusteringError(
@@ -54,7 +56,7 @@ def solve(data: Data, options: Options, neighbourhood: int = 1) -> Clustering:
     if not method.FINDS_K and options.clusters is None:
         centres, spent = _sweep(cloud, options)
         options = replace(options, clusters=len(centres))
-    if method is fcm and cloud.rows > POINTS:
+    if method is fcm and cloud.rows > len(cloud.values) and cloud.values.shape[1] > 1:
         cloud = cloud_for(data, objectives, options.seed, FCM_POINTS)
     search = method.run(cloud, options)
 
@@ -76,7 +78,7 @@ def draft(data: Data, options: Options, neighbourhood: int) -> NDArray[np.int32]
     distinct = cloud.count_distinct(max(options.max_clusters, options.clusters or 0, Options.max_clusters))
     if distinct == 1:
         return label_nearest(data.values, cloud.values[:1])
-    plain = Options(seed=options.seed, max_clusters=distinct, objectives=fcm.OBJECTIVES)
+    plain = Options(seed=options.seed, max_clusters=distinct)
     centres, _ = _sweep(cloud, plain)
     if len(centres) < (options.clusters or 0):
         centres, _ = _sweep(cloud, replace(plain, clusters=min(options.clusters or 0, distinct)))
@@ -96,10 +98,11 @@ def _label(data: Data, centres: Floats, neighbourhood: int) -> NDArray[np.int32]
     return label_nearest(data.values, centres)
 
 
-def cloud_for(data: Data, objectives: Sequence[str], seed: int, most_points: int = POINTS) -> Cloud:
+def cloud_for(data: Data, objectives: Sequence[str], seed: int, most_points: int | None = None) -> Cloud:
     if "conn" in objectives and not data.is_image:
         raise ClusteringError("the objective conn counts pieces of an image, and a table has none. Drop it.")
     all_pairs = "cs" in objectives or "silhouette" in objectives
+    most_points = most_points or min(POINTS, max(VALUES // data.values.shape[-1], PAIRWISE_POINTS))
     return condense(data, PAIRWISE_POINTS if all_pairs else most_points, seed)
 
 
@@ -118,7 +121,7 @@ def _pareto_set(search: Search) -> tuple[list[Floats], Floats, int]:
     """The non-dominated parents by K, each with its centres in ascending order; their costs; the answer."""
     search.survival.keep_front()
     solutions, costs = search.parents()
-    order = np.lexsort((costs[:, 0], [len(centres) for centres in solutions]))
+    order = np.lexsort((costs[:, 0], search.population.lengths[: len(solutions)]))
     solutions = [solutions[index] for index in order]
     if search.population.dims > 1:  # the compiled steps keep levels sorted
         solutions = [centres[np.lexsort(centres.T[::-1])] for centres in solutions]

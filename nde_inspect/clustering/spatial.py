@@ -20,6 +20,7 @@ GRAIN = 0.18  # about the share of the noise that it leaves
 UNREAD = 4.0  # far outside the values' ±1, so that the denoiser gives it no weight
 SHADING_DEGREE = 2  # a tilt and a vignette; a higher degree starts to follow the subject
 SHADING_ROUNDS = 3
+USUAL_SHADING = 0.1  # a prior, which keeps near zero what the image leaves open
 EDGE_STEPS = 3.0  # an edge is this many times as steep as the median pixel
 SHADING_SETTLED = 0.02  # a round that changes the light by less than this is the last
 LEAST_EXPLAINED = 0.2  # of the variance inside pieces; a fit that explains less is following the subject
@@ -42,8 +43,8 @@ def clean(data: Data, draft: Callable[[Data], Labels]) -> Data:
     pieces = number_pieces(draft(data))
     flat = average_pieces(pieces, values)[pieces]
     values -= flat
-    residuals = np.abs(values).max(axis=2)
-    strays = residuals > STRAY_SIGMAS * np.sqrt(np.mean(residuals**2, where=~np.isnan(residuals)))
+    squares = np.einsum("yxc,yxc->yx", values, values)
+    strays = squares > STRAY_SIGMAS**2 * np.mean(squares, where=~np.isnan(squares))
     values *= cv2.morphologyEx(strays.view(np.uint8), cv2.MORPH_OPEN, SQUARE)[..., None]
     values += flat
     return data
@@ -75,6 +76,8 @@ def denoise(grey: Floats, noise: float) -> Floats:
 def _correct_shading(data: Data, draft: Callable[[Data], Labels]) -> None:
     zero = (-data.offset / data.scale).astype(np.float32)
     small = shrink(data.values, FIT_PIXELS)
+    if np.isnan(small).any(axis=2).all():
+        return
     light = np.zeros((SHADING_DEGREE + 1, SHADING_DEGREE + 1))
     for _ in range(SHADING_ROUNDS):
         corrected = small.copy()
@@ -107,12 +110,12 @@ def fit_shading(grey: Floats, labels: Labels) -> NDArray[np.float64]:
     levels, within = means[:, :1], (terms - means).astype(np.float64)
     observed, slopes = within[:, 0], within[:, 1:] * levels
     fitted = np.zeros(slopes.shape[1])
+    prior = np.eye(len(fitted)) / USUAL_SHADING**2
     for _ in range(3):  # a rough piece says less about the light than an even one
         squares = ((observed - slopes @ fitted) ** 2).astype(np.float32)
         variances = average_pieces(pieces, squares[:, None])[pieces] + squares.mean() / 4 + 1e-12
         weighted = slopes / variances
-        # The prior keeps what the image leaves open near zero.
-        fitted = np.linalg.solve(weighted.T @ slopes + 100 * np.eye(len(fitted)), weighted.T @ observed)
+        fitted = np.linalg.lstsq(weighted.T @ slopes + prior, weighted.T @ observed)[0]
     before, after = (np.sum(misfit**2 / variances[:, 0]) for misfit in (observed, observed - slopes @ fitted))
     if after < (1 - LEAST_EXPLAINED) * before:
         light[down[1:], across[1:]] = fitted

@@ -14,7 +14,7 @@ FINDS_K = True
 
 
 def run(cloud: Cloud, options: Options) -> Search:
-    return evolve(Search(cloud, options), _move)
+    return evolve(cloud, options, _move)
 
 
 def _move(

@@ -5,19 +5,23 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
+from nde_inspect.clustering._cloud import Cloud
 from nde_inspect.clustering._evaluation import Update
 from nde_inspect.clustering._variation import scatter
 from nde_inspect.clustering.data import Floats
+from nde_inspect.clustering.options import Options
 from nde_inspect.clustering.search import Search
 
 # Chromosomes are (population, 1 + dims, centres): the switch, then the coordinates, all from 0 to 1.
 Move = Callable[[Floats, Floats, float, np.random.Generator], NDArray[np.floating]]
 
 
-def evolve(search: Search, move: Move) -> Search:
+def evolve(cloud: Cloud, options: Options, move: Move) -> Search:
     """Replace each chromosome by `move(chromosomes, standing, progress, random)` where that is better."""
+    # A cluster of one point has no width, which CS would reward; ACDE demands two, if there are rows enough.
+    search = Search(cloud, options, singletons=cloud.rows < 4 * (options.clusters or 2))
     population = search.population
-    random = np.random.default_rng(search.options.seed)
+    random = np.random.default_rng(options.seed)
     chromosomes = _scatter(search, random)
     _try(search, chromosomes)
     for progress in search.generations():
