@@ -47,7 +47,8 @@ def noise_of(values: Floats) -> float:
 
 def _blank() -> CalibrationError:
     return CalibrationError(
-        "The scan is blank: there is no coupon in it, or no light. Check the mounting, the laser and the detector."
+        "The scan is blank: there is no coupon in it, or no light. "
+        "Check the mounting, the laser and the detector."
     )
 
 

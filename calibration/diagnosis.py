@@ -1,17 +1,17 @@
-"""Faults of a scan as a whole. They explain a failed calibration better than its last step can."""
+"""Faults of a scan as a whole: they explain a failed calibration, or cast doubt on a gauge."""
 
 import numpy as np
-
 
 from calibration.gauge import Gauge
 from calibration.picture import Picture
 
 PURE_NOISE = 0.85  # the scatter between neighbours, as a share of the whole picture's
-SATURATED_SHARE = 0.9
+SATURATED_SHARE = 0.9  # of the frame: any coupon covers more than the rest
 UNLIT_SIGMAS = 4.0  # noise about a level this near zero is all that there is
 DARK_LEVEL = 0.04  # of the picture's range
 CLIPPED_SHARE = 0.15  # of the gauge
-STEP_TOLERANCES = (0.01, 0.08)  # along, and across, where a bright surround eats into the edges
+ALONG_TOLERANCE = 0.01  # 0.25 cm² over the standard gauge
+ACROSS_TOLERANCE = 0.08  # a bright surround eats into the edges, and the area does not depend on them
 STOPPED_SHARE = 0.03  # of the lines, unread at one side of the frame
 SPARSE_SHARE = 0.5  # a scan with more unread points in its first lines followed a plan
 
@@ -24,7 +24,7 @@ def explain(picture: Picture) -> str:
     values = picture.values[~np.isnan(picture.values)]
     if np.mean(values > 0.99) > SATURATED_SHARE:
         return SATURATED
-    return stopped(picture) or (NO_LIGHT if is_noise(picture) else _beam_lost(picture))
+    return _stopped(picture) or (NO_LIGHT if _is_noise(picture) else _beam_lost(picture))
 
 
 def doubts(gauge: Gauge, known_step_mm: tuple[float, float] | None) -> list[str]:
@@ -32,24 +32,23 @@ def doubts(gauge: Gauge, known_step_mm: tuple[float, float] | None) -> list[str]
     picture = gauge.picture
     unlit = abs(np.nanmean(picture.values) - picture.zero) < UNLIT_SIGMAS * np.nanstd(picture.values)
     found = [
-        stopped(picture),
+        _stopped(picture),
         SATURATED if _is_clipped(gauge) else "",
-        NO_LIGHT if unlit and is_noise(picture) else "",
+        NO_LIGHT if unlit and _is_noise(picture) else "",
     ]
     if known_step_mm is not None:
-        known = known_step_mm[::-1] if picture.upright else known_step_mm
-        causes = (
-            ("along", "that the coupon lay flat and closed, and specimen.pzt_gap_mm"),
-            ("across", "specimen.width_mm"),
-        )
-        for step, truth, tolerance, (way, cause) in zip(
-            gauge.mm_per_px, known, STEP_TOLERANCES, causes, strict=True
-        ):
-            if abs(step / truth - 1) > tolerance:
-                found.append(
-                    f"The scale {way} the coupon is {step:.4g} mm a point, but the step is {truth:.4g} mm. Check {cause}."
-                )
-    return [doubt for doubt in found if doubt]
+        along_mm, across_mm = known_step_mm[::-1] if picture.upright else known_step_mm
+        if abs(gauge.mm_per_px[0] / along_mm - 1) > ALONG_TOLERANCE:
+            found.append(
+                f"The scale along the coupon is {gauge.mm_per_px[0]:.4g} mm a point, but the step is "
+                f"{along_mm:.4g} mm. Check that the coupon lay flat and closed, and specimen.pzt_gap_mm."
+            )
+        if abs(gauge.mm_per_px[1] / across_mm - 1) > ACROSS_TOLERANCE:
+            found.append(
+                f"The scale across the coupon is {gauge.mm_per_px[1]:.4g} mm a point, but the step is "
+                f"{across_mm:.4g} mm. Check specimen.width_mm, and the edges on the overlay."
+            )
+    return list(filter(None, found))
 
 
 def _is_clipped(gauge: Gauge) -> bool:
@@ -62,13 +61,13 @@ def _is_clipped(gauge: Gauge) -> bool:
     return bool(noisy and top.sum() > CLIPPED_SHARE * np.count_nonzero(~np.isnan(values)))
 
 
-def is_noise(picture: Picture) -> bool:
+def _is_noise(picture: Picture) -> bool:
     jumps = np.diff(picture.values, axis=1)
     jumps = jumps[~np.isnan(jumps)]
     return bool(jumps.size and jumps.std() / np.sqrt(2) > PURE_NOISE * np.nanstd(picture.values))
 
 
-def stopped(picture: Picture) -> str:
+def _stopped(picture: Picture) -> str:
     """Says so if the scan is whole up to some line, and unread from there on."""
     unread = np.isnan(picture.values)
     for lines in (unread, unread[::-1], unread.T, unread.T[::-1]):

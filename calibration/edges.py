@@ -4,7 +4,6 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
-
 import numpy as np
 
 from calibration.cleaning import noise_of
@@ -12,7 +11,7 @@ from calibration.errors import CalibrationError
 from calibration.picture import Floats, Picture, weighted
 
 STRIPS = 24  # the picture is averaged in this many strips along the coupon, which drowns weave and wires
-MAX_SLOPE = 0.35  # rows per column: five degrees of tilt, with steps as unequal as 1 to 4
+MAX_SLOPE = 1.0  # rows per column: five degrees of tilt, with steps as unequal as 1 to 10
 LEAST_STRENGTH = 0.2  # of the strongest line: an edge against black is weak beside the rim's inner side
 NOISE_FACTOR = 6.0  # over the usual line, so that a scanner's row stripes are no edge
 BLANK_SHARE = 0.85  # of the space between a coupon and its holder is open beam
@@ -38,7 +37,7 @@ class Line(NamedTuple):
 def find_edges(picture: Picture) -> tuple[Line, Line]:
     """The upper and the lower edge: the outermost straight lines, unless they are a holder's."""
     upper, lower = _outermost_lines(picture)
-    rows, columns = np.indices(picture.values.shape, sparse=True)
+    rows, columns = np.arange(len(picture.values))[:, None], np.arange(picture.values.shape[1], dtype=float)
     inset = 3 * _span(picture)
     holder = np.zeros(picture.values.shape, bool)
     for edge, inwards in ((upper, 1), (lower, -1)):

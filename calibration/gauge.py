@@ -49,10 +49,10 @@ class Gauge:
     @classmethod
     def whole(cls, picture: Picture, mm_per_px: float) -> Gauge:
         """The whole frame, at a fixed scale."""
-        step_mm = mm_per_px * picture.block
+        along, across = (float(step) for step in mm_per_px * picture.block)
         rows, columns = picture.values.shape
-        matrix = np.array([[1 / step_mm, 0, -0.5], [0, 1 / step_mm, -0.5], [0, 0, 1]])
-        return cls(picture, matrix, columns * step_mm, rows * step_mm, (step_mm, step_mm))
+        matrix = np.array([[1 / along, 0, -0.5], [0, 1 / across, -0.5], [0, 0, 1]])
+        return cls(picture, matrix, columns * along, rows * across, (along, across))
 
     def reversed(self) -> Gauge:
         """The same gauge, measured from its other end."""
@@ -62,11 +62,12 @@ class Gauge:
     @property
     def mm_per_px(self) -> tuple[float, float]:
         """The scan's own steps, along the coupon and across it."""
-        return self.step_mm[0] / self.picture.block, self.step_mm[1] / self.picture.block
+        along, across = self.step_mm / self.picture.block
+        return float(along), float(across)
 
     @property
     def corners_mm(self) -> Floats:
-        return np.array([[0, 0], [0, 1], [1, 1], [1, 0]]) * np.array([self.gap_mm, self.width_mm])
+        return np.array([[0, 0], [0, self.width_mm], [self.gap_mm, self.width_mm], [self.gap_mm, 0]], float)
 
     def to_scan(self, points_mm: ArrayLike) -> Floats:
         """n × 2 coupon coordinates as the scan's (column, row)."""

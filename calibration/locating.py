@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 
 import cv2
@@ -15,8 +16,8 @@ from calibration.picture import Floats, Picture, transform
 
 READING_SIGMA_PX = 0.5  # how well an operator reads a place off the overlay
 GLUE_MM = 1.5  # how far glue spreads from a PZT
-MAX_KEYSTONE = 0.035  # seen so much askew, the middle of the standard gauge is 0.9 mm out
-MAX_STEP_RATIO = 6.0  # steps more unequal than this mean that something else was taken for a landmark
+MAX_KEYSTONE = 0.045  # seen so much askew, the middle of the standard gauge is about 1 mm out
+MAX_STEP_RATIO = 50.0  # steps more unequal than this mean that something else was taken for a landmark
 
 
 @dataclass(frozen=True)
@@ -149,7 +150,7 @@ def _edges(picture: Picture, layout: Layout, shape: tuple[int, ...]) -> tuple[Li
     if layout.edges_px is None:
         if layout.mm_per_px is None:
             return find_edges(picture)
-        return Line(-0.5, 0), Line(len(picture.values) - 0.5, 0)
+        return Line(-0.5, 0), Line(picture.size[1] - 0.5, 0)
     last = shape[0 if picture.upright else 1] - 1
     lines = []
     for places in np.reshape(layout.edges_px, (2, -1)):
@@ -162,16 +163,16 @@ def _edges(picture: Picture, layout: Layout, shape: tuple[int, ...]) -> tuple[Li
 
 def _given_gauge(picture: Picture, edges: tuple[Line, Line], layout: Layout) -> Gauge:
     """The gauge between the operator's ends, or else the frame's."""
-    columns = np.array([-0.5, picture.values.shape[1] - 0.5])
+    columns = np.array([-0.5, picture.size[0] - 0.5])
     if layout.ends_px is not None:
         columns = np.sort(_from_scan(picture, [(end, 0) for end in layout.ends_px])[:, 0])
     ends = np.array([_point(edges, column, 0.5) for column in columns])
     gap_mm, width_mm = layout.gap_mm, layout.width_mm
     if layout.mm_per_px is not None:
-        step_mm = layout.mm_per_px * picture.block
-        gap_mm = step_mm * float(np.linalg.norm(ends[1] - ends[0]))
+        along_mm, across_mm = (ends[1] - ends[0]) * picture.block * layout.mm_per_px
+        gap_mm = math.hypot(along_mm, across_mm)
         rows = float(edges[1].at(columns.mean()) - edges[0].at(columns.mean()))
-        width_mm = step_mm * rows * step_mm * float(np.ptp(columns)) / gap_mm
+        width_mm = float(rows * picture.block[1] * layout.mm_per_px * along_mm / gap_mm)
     assert gap_mm is not None and width_mm is not None
     gauge = Gauge.between(picture, edges, ends, gap_mm, width_mm)
     sigma_mm = 0.0 if layout.ends_px is None else READING_SIGMA_PX * gauge.step_mm[0]

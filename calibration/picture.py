@@ -16,9 +16,11 @@ from calibration.errors import CalibrationError
 
 Floats = NDArray[np.floating[Any]]
 Mask = NDArray[np.bool_]
-Box = tuple[float, float, float, float]  # left, top, right, bottom, in the scan's pixels
+Box = Sequence[float]  # left, top, right, bottom, in the scan's pixels
 
 LEAST_SIDE = 8  # fewer lines cannot show two edges and something between them
+AMPLE_SIDE = 100  # lines; averaging stops here
+LONGEST_SIDE = 8000
 STRIP_PIXELS = 1 << 19  # a large scan is converted this much at a time, never whole
 
 
@@ -27,11 +29,12 @@ class Picture:
     values: Floats  # NaN where not read
     ignored: Mask  # what the operator struck out
     to_scan: Floats  # 3 × 3, from (column, row, 1) here to the scan's
+    size: tuple[float, float] = (0, 0)  # columns and rows, with the part-blocks that averaging left out
     zero: float = 0.0  # the value that stands for a reading of zero
 
     def transposed(self) -> Picture:
         values = np.ascontiguousarray(self.values.T)
-        return replace(self, values=values, ignored=self.ignored.T, to_scan=self.to_scan[:, [1, 0, 2]])
+        return Picture(values, self.ignored.T, self.to_scan[:, [1, 0, 2]], self.size[::-1], self.zero)
 
     def inverted(self) -> Picture:
         """The negative of a picture whose levels run from 0 to 1."""
@@ -43,9 +46,9 @@ class Picture:
         return bool(self.to_scan[0, 0] == 0)
 
     @property
-    def block(self) -> float:
-        """How many of the scan's pixels lie along one of this picture's."""
-        return float(self.to_scan[0, :2].max())
+    def block(self) -> Floats:
+        """How many of the scan's pixels lie along one of this picture's columns, and one of its rows."""
+        return np.asarray(self.to_scan[:2, :2].max(axis=0))
 
     @cached_property
     def _layers(self) -> Floats:
@@ -80,7 +83,7 @@ def transform(matrix: Floats, points: ArrayLike) -> Floats:
 def take(
     pixels: NDArray[Any], max_pixels: int, crop: Box | None = None, ignore: Sequence[Box] = ()
 ) -> Picture:
-    """The cropped scan in its own units, averaged in square blocks down to at most about `max_pixels`."""
+    """The cropped scan in its own units, averaged in blocks down to at most about `max_pixels`."""
     top = left = 0
     if crop is not None:
         rows, columns = _slices(crop)
@@ -90,18 +93,24 @@ def take(
         raise CalibrationError(
             f"{what} is only {pixels.shape[1]} × {pixels.shape[0]} points. It must show the whole gauge."
         )
-    block = min(math.ceil(math.sqrt(pixels.size / max_pixels)), min(pixels.shape) // LEAST_SIDE)
-    height, width = (side // block * block for side in pixels.shape)
-    strip = block * max(1, STRIP_PIXELS // (block * width))
-    whole = pixels[:height, :width]
-    values = np.vstack([_average(whole[row : row + strip], block) for row in range(0, height, strip)])
-    middle = (block - 1) / 2
-    to_scan = np.array([[block, 0, left + middle], [0, block, top + middle], [0, 0, 1]], float)
+    across, down = block = _block(pixels.shape, max_pixels)
+    whole = pixels[: len(pixels) // down * down, : pixels.shape[1] // across * across]
+    strip = down * max(1, STRIP_PIXELS // (down * whole.shape[1]))
+    values = np.vstack([_average(whole[row : row + strip], block) for row in range(0, len(whole), strip)])
+    to_scan = np.array([[across, 0, left + (across - 1) / 2], [0, down, top + (down - 1) / 2], [0, 0, 1]])
     ignored = np.zeros(values.shape, bool)
     for box in ignore:
-        x0, y0, x1, y1 = transform(np.linalg.inv(to_scan), np.reshape(box, (2, 2))).ravel()
-        ignored[_slices((x0, y0, x1, y1))] = True
-    return Picture(values, ignored, to_scan)
+        corners = transform(np.linalg.inv(to_scan), np.reshape(box, (2, 2)))
+        ignored[_slices(corners.ravel().tolist())] = True
+    return Picture(values, ignored, to_scan, (pixels.shape[1] / across, len(pixels) / down))
+
+
+def _block(shape: tuple[int, ...], max_pixels: int) -> tuple[int, int]:
+    """Columns and rows to average. Square, unless one side has few lines because its step is coarse."""
+    short, long = sorted(shape)
+    on_short = max(1, min(math.ceil(math.sqrt(short * long / max_pixels)), short // AMPLE_SIDE))
+    on_long = math.ceil(max(short * long / max_pixels / on_short, long / LONGEST_SIDE, on_short))
+    return (on_long, on_short) if shape[1] == long else (on_short, on_long)
 
 
 def _slices(box: Box) -> tuple[slice, slice]:
@@ -109,14 +118,14 @@ def _slices(box: Box) -> tuple[slice, slice]:
     return slice(max(top, 0), max(bottom + 1, 0)), slice(max(left, 0), max(right + 1, 0))
 
 
-def _average(strip: NDArray[Any], block: int) -> Floats:
+def _average(strip: NDArray[Any], block: tuple[int, int]) -> Floats:
     with np.errstate(invalid="ignore"):
-        values = np.ascontiguousarray(strip, np.float32 if strip.itemsize <= 2 else np.float64)
-    if block == 1:
+        values: Floats = np.ascontiguousarray(strip, "f4" if strip.itemsize <= 2 else "f8")
+    if block == (1, 1):
         return values
 
     def shrink(layer: Floats) -> Floats:
-        size = (layer.shape[1] // block, layer.shape[0] // block)
+        size = (layer.shape[1] // block[0], layer.shape[0] // block[1])
         return np.asarray(cv2.resize(layer, size, interpolation=cv2.INTER_AREA), layer.dtype)
 
     means = shrink(values)

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import cv2
@@ -12,8 +13,10 @@ from calibration.errors import CalibrationError
 from calibration.gauge import Gauge
 from calibration.picture import Floats, Picture
 
-LEAST_SIZE_MM = 3.0  # smaller dark spots are ink or solder
+LEAST_SIZE_MM = 2.4  # smaller dark spots are ink or solder
 LARGEST_SHARE = 0.75  # of the coupon's width
+LEAST_FILL = 0.55  # of its bounding box: a disc fills 0.79, and solder enlarges the box
+MOST_BLOBS = 12  # the broadest are paired; ink spots may be many
 WIRE_MM = 1.5  # anything thinner is a wire or a pen line
 RIM_SHARE = 0.08  # of the width, at each edge, is left out of the search
 SAMPLES_ACROSS = 64
@@ -25,6 +28,9 @@ MAX_DISTORTION = 1.15  # blur and glue change a fitted outline's proportions by 
 RAYS = 64
 RAY_STEP_MM = 0.1
 BLURRED_WEIGHT = 0.15  # of a ray that leaves the PZT into other laminate than most do
+ROUND_WEIGHT = 0.2  # of the guess that a PZT is as long as it is broad, beside one ray's
+TWIN_WEIGHT = 1.5  # and of the guess that it is shaped like the other
+OTHER_LAMINATE = 0.25  # levels that differ by this share belong to insert and laminate, not to glue
 MAX_SIGMA_MM = 0.5  # an inner edge that is less sure than this is not pinned down
 
 WHAT_TO_DO = "Widen the scan, or set manual.pzt_edges_px or calibration.mm_per_px."
@@ -39,6 +45,7 @@ class Blob(NamedTuple):
     breadth_mm: float
     cut: bool  # by the frame or by unread points, so its length is unknown
     threshold: float
+    core: float  # its opaque area over its area at `threshold`
 
 
 class Pzt(NamedTuple):
@@ -61,50 +68,57 @@ class _Outline(NamedTuple):
 
 def find_blobs(picture: Picture, edges: tuple[Line, Line], gap_mm: float, width_mm: float) -> list[Blob]:
     """The likeliest pair of PZTs, left one first; or the best single one; or none."""
+    pairs, singles = [], []
+    for blobs in _dark_spots(picture, edges, gap_mm, width_mm):
+        # Alone, a blob has no twin to vouch for it, so it must be more plainly opaque.
+        singles += [blob for blob in blobs if 2 * CORE_SHARE < blob.core < 1]
+        broadest = sorted(blobs, key=lambda blob: -blob.breadth_mm)[:MOST_BLOBS]
+        pairs += [(_pair_score(*pair, gap_mm), pair) for pair in itertools.combinations(sorted(broadest), 2)]
+    if pairs and max(pairs)[0] > 0:
+        return list(max(pairs)[1])
+    return sorted(singles, key=lambda blob: blob.breadth_mm)[-1:]
+
+
+def _dark_spots(
+    picture: Picture, edges: tuple[Line, Line], gap_mm: float, width_mm: float
+) -> Iterator[list[Blob]]:
+    """The compact spots of a PZT's size between the edges, at each threshold in turn."""
     columns = np.arange(picture.values.shape[1], dtype=float)
     shares = np.linspace(RIM_SHARE, 1 - RIM_SHARE, SAMPLES_ACROSS)[:, None]
     rows = (1 - shares) * edges[0].at(columns) + shares * edges[1].at(columns)
     values = picture.sample(np.broadcast_to(columns, rows.shape), rows)[0]
     unread = np.isnan(values)
     if unread.all():
-        return []
+        return
     laminate = float(np.percentile(values[~unread][::7], 75))
     row_mm = width_mm * float(shares[1, 0] - shares[0, 0])
-    wire = (max(1, round(WIRE_MM * len(columns) / (2 * gap_mm))) | 1, max(1, round(WIRE_MM / row_mm)) | 1)
-    values = cv2.medianBlur(np.where(unread, laminate, values).astype(np.float32), 3)
-    values = cv2.morphologyEx(values, cv2.MORPH_CLOSE, np.ones(wire[::-1], np.uint8))
-    darkest = float(values.min())
+    column_mm = 2 * gap_mm / len(columns)  # not known yet, but hardly more than this
+    wire = np.ones((round(WIRE_MM / row_mm) | 1, round(WIRE_MM / column_mm) | 1), np.uint8)
+    smooth = cv2.medianBlur(np.where(unread, laminate, values).astype(np.float32), 3)
+    smooth = cv2.morphologyEx(smooth, cv2.MORPH_CLOSE, wire)
+    darkest = float(smooth.min())
+    opaque = smooth < darkest + OPAQUE * (laminate - darkest)
     unread = np.pad(unread, ((0, 0), (2, 2)), constant_values=True)
 
-    best: tuple[float, list[Blob]] = (0.0, [])
     for share in THRESHOLDS:
         threshold = darkest + share * (laminate - darkest)
+        dark = smooth < threshold
         blobs = []
-        boxes = cv2.connectedComponentsWithStats((values < threshold).astype(np.uint8))[2][1:]
-        sized = (boxes[:, 3] * row_mm >= 0.8 * LEAST_SIZE_MM) & (
-            boxes[:, 3] * row_mm <= LARGEST_SHARE * width_mm
-        )
-        for x, y, length, breadth, area in boxes[sized & (boxes[:, 4] > 0.55 * boxes[:, 2] * boxes[:, 3])]:
-            box = values[y : y + breadth, x : x + length]
-            dark = box < threshold
-            core = np.count_nonzero(box < darkest + OPAQUE * (laminate - darkest)) / area
-            if core < CORE_SHARE:
+        for x, y, length, breadth, area in cv2.connectedComponentsWithStats(dark.view(np.uint8))[2][
+            1:
+        ].tolist():
+            breadth_mm, box = breadth * row_mm, np.s_[y : y + breadth, x : x + length]
+            if (
+                not LEAST_SIZE_MM <= breadth_mm <= LARGEST_SHARE * width_mm
+                or area < LEAST_FILL * length * breadth
+            ):
                 continue
-            middle = y + float(np.nonzero(dark)[0].mean())
-            cut = bool(unread[round(middle), [x, x + length + 3]].any())
-            across_mm = RIM_SHARE * width_mm + middle * row_mm
-            blobs.append(Blob(x - 0.5, x + length - 0.5, across_mm, breadth * row_mm, cut, threshold))
-            if share > OPAQUE and core > 2 * CORE_SHARE:  # alone, it has no twin to vouch for it
-                best = max(best, (float(area), blobs[-1:]), key=_rank)
-        for pair in itertools.combinations(sorted(blobs, key=lambda blob: -blob.breadth_mm)[:12], 2):
-            left, right = sorted(pair)
-            if (score := _pair_score(left, right, gap_mm)) > 0:
-                best = max(best, (score, [left, right]), key=_rank)
-    return best[1]
-
-
-def _rank(candidate: tuple[float, list[Blob]]) -> tuple[int, float]:
-    return len(candidate[1]), candidate[0]
+            if (core := np.count_nonzero(opaque[box]) / area) >= CORE_SHARE:
+                middle = y + float(np.nonzero(dark[box])[0].mean())
+                cut = bool(unread[round(middle), [x, x + length + 3]].any())
+                across_mm = RIM_SHARE * width_mm + middle * row_mm
+                blobs.append(Blob(x - 0.5, x + length - 0.5, across_mm, breadth_mm, cut, threshold, core))
+        yield blobs
 
 
 def _pair_score(left: Blob, right: Blob, gap_mm: float) -> float:
@@ -129,10 +143,10 @@ def fit_pzts(gauge: Gauge, blobs: list[Blob]) -> list[Pzt]:
     follows from the rest, and from the proportions of the other PZT.
     """
     outlines = [_trace_outline(gauge, blob, outward) for blob, outward in zip(blobs, (-1, 1), strict=True)]
-    fitted, aspect = {}, (1.0, 0.2)
+    fitted, aspect = {}, (1.0, ROUND_WEIGHT)
     for index in sorted((0, 1), key=lambda index: -outlines[index].weights.sum()):
         fitted[index] = _fit_pzt(gauge, outlines[index], aspect)
-        aspect = (fitted[index].aspect, 0.2 if blobs[index].cut else 1.5)
+        aspect = (fitted[index].aspect, ROUND_WEIGHT if blobs[index].cut else TWIN_WEIGHT)
     return [fitted[0], fitted[1]]
 
 
@@ -146,7 +160,7 @@ def _fit_pzt(gauge: Gauge, outline: _Outline, aspect: tuple[float, float]) -> Pz
     to_inner = np.array([1, 0, -outline.outward, 0])
     # Sampling and glue shift a blurred edge by a share of a step.
     sigma_mm = math.hypot(math.sqrt(to_inner @ covariance @ to_inner), 0.08 * gauge.step_mm[0], 0.04)
-    if sigma_mm > MAX_SIGMA_MM or shape[3] < 0.4 * LEAST_SIZE_MM:
+    if sigma_mm > MAX_SIGMA_MM or shape[3] < LEAST_SIZE_MM / 2:
         raise hidden
     rays = _directions()
     points = rays / np.linalg.norm(rays, power, axis=1, keepdims=True) * shape[2:] + shape[:2]
@@ -203,7 +217,7 @@ def _trace_outline(gauge: Gauge, blob: Blob, outward: int) -> _Outline:
     # Where the laminate changes within the blur, the level at the PZT itself is one of the two, or between.
     around = level_at(places + 2 * reach)
     usual = np.median(around[around > 0]) if (around > 0).any() else np.nan
-    blurred = np.abs(around - usual) > 0.25 * usual
+    blurred = np.abs(around - usual) > OTHER_LAMINATE * usual
     places = np.where(blurred, (places + crossing(np.full(RAYS, usual / 2))) / 2, places)
     found = ~np.isnan(places)
     points = rays[found] * places[found, None] * RAY_STEP_MM

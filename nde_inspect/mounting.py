@@ -16,8 +16,11 @@ from nde_inspect.delamination.steps import Profile, survey
 from nde_inspect.delamination.strip import FrontError, Strip
 from nde_inspect.results import Landmarks, Polyline, Scan, ScanError
 
-WORKING_PIXELS = 120_000  # about 0.25 mm a point on a standard coupon, which is finer than a laser's spot
+WORKING_PIXELS = 250_000  # about 0.15 mm a point on a standard coupon, which is finer than a laser's spot
 PATCH_PIXELS = 4_000_000  # patches are told from matrix cracks by their width, which takes more
+LEAST_GAUGE_MM = (10, 4)  # along and across
+LARGEST_MM = 1000
+COARSEST_STEP_MM = 2.0  # a PZT is then only a few points across
 CELL_MM = 0.5
 LEAST_ROWS = 30  # a narrow coupon gets smaller cells
 MOST_CELLS = 100_000  # and a very large one larger
@@ -64,6 +67,8 @@ def mount(scan: Scan, config: Config) -> Mounting:
         picture, doubts = clean(take(scan.pixels, WORKING_PIXELS, manual.crop, manual.ignore))
     except CalibrationError as error:
         raise Rejected(str(error), Landmarks(shape)) from None
+    if scale is None and specimen.pzt_gap_mm and specimen.width_mm:
+        _check_size(specimen.pzt_gap_mm, specimen.width_mm, Landmarks(shape))
     upright = manual.cracked_end in ("top", "bottom") if manual.cracked_end else None
     layout = Layout(
         specimen.pzt_gap_mm, specimen.width_mm, scale, upright, manual.pzt_edges_px, manual.coupon_edges_px
@@ -77,14 +82,28 @@ def mount(scan: Scan, config: Config) -> Mounting:
     return replace(mounting, doubts=tuple(doubts))
 
 
+def _check_size(gap_mm: float, width_mm: float, landmarks: Landmarks) -> None:
+    """Rims, wires and the beam have sizes in mm, which suit real coupons only."""
+    if not (LEAST_GAUGE_MM[0] <= gap_mm <= LARGEST_MM and LEAST_GAUGE_MM[1] <= width_mm <= LARGEST_MM):
+        raise Rejected(
+            f"A gauge of {gap_mm:.4g} × {width_mm:.4g} mm is outside the limits of {LEAST_GAUGE_MM[0]} × "
+            f"{LEAST_GAUGE_MM[1]} mm and {LARGEST_MM} mm. Check that the lengths and the scale are in mm.",
+            landmarks,
+        )
+
+
 def cracked_end_first(mounting: Mounting, config: Config) -> tuple[Mounting, Profile]:
     """The mounting with its gauge counted from the cracked end, and the coupon's profile. Raises Rejected."""
     gauge, insert_end_mm = mounting.gauge, config.specimen.insert_end_mm or 0.0
+    _check_size(gauge.gap_mm, gauge.width_mm, mounting.landmarks)
     if insert_end_mm >= gauge.gap_mm:
         reason = f"The gauge is only {gauge.gap_mm:.3g} mm long. Check specimen.insert_end_mm and the scale."
         raise Rejected(reason, mounting.landmarks)
+    if (step_mm := max(gauge.step_mm)) > COARSEST_STEP_MM:
+        reason = f"The scan has {step_mm:.2g} mm a point. Use a step of 1 mm or less, or set manual.crop."
+        raise Rejected(reason, mounting.landmarks)
     margin_mm = min(MARGIN_MM - min(insert_end_mm, 0), gauge.gap_mm)
-    cell_mm = min(CELL_MM, gauge.width_mm / LEAST_ROWS, gauge.gap_mm / LEAST_ROWS)
+    cell_mm = min(CELL_MM, gauge.width_mm / LEAST_ROWS)
     cell_mm = max(cell_mm, math.sqrt(gauge.gap_mm * gauge.width_mm / MOST_CELLS))
     view = mounting.calibration.view(cell_mm, margin_mm)
     # Damage is on the opaque side of healthy in a negative, whichever way the operator describes it.
@@ -104,7 +123,7 @@ def cracked_end_first(mounting: Mounting, config: Config) -> tuple[Mounting, Pro
 
 
 def mount_for_patches(scan: Scan, config: Config, like: View | None = None) -> tuple[Mounting, View]:
-    """The mounting, and the gauge in the scan's own units and detail, on the grid of `like`. Raises Rejected."""
+    """The mounting, and the gauge in the scan's units and detail, on `like`'s grid. Raises Rejected."""
     manual, scale = config.manual, config.calibration.mm_per_px
     shape = (scan.pixels.shape[0], scan.pixels.shape[1])
     try:

@@ -50,7 +50,7 @@ class RunError(NdeError):
 
 @dataclass(frozen=True, eq=False)
 class Scan:
-    """Detector readings, rows × columns, in any unit and numeric type. NaN marks a point that was not read."""
+    """Detector readings, rows × columns, in any unit and numeric type. NaN marks an unread point."""
 
     pixels: NDArray[Any]
     step_mm: tuple[float, float] | None = None  # between columns and between rows, where the source knows
@@ -92,7 +92,7 @@ class Measurement:
 
     @cached_property
     def mask(self) -> NDArray[np.bool_] | None:
-        """The damage, in the scan's shape; None if rejected. Drawn on first use, as a photograph's is large."""
+        """The damage, in the scan's shape; None if rejected. Drawn on first use: it may be large."""
         if self.status == "rejected":
             return None
         import cv2

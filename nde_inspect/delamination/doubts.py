@@ -90,7 +90,7 @@ def _rival(profile: Profile, front_mm: Floats, least: float) -> str:
 
 
 def _sound_behind(profile: Profile, front_mm: Floats, height: float) -> str:
-    """A delamination is unbroken from the insert on, so a dark patch beyond sound laminate is something else."""
+    """A delamination is unbroken from the insert on, so what lies beyond sound laminate is none."""
     strip = profile.strip
     behind = strip.columns(strip.insert_end_mm + SIDE_MM[0], front_mm.min() - SIDE_MM[0])
     healthy = profile.level(front_mm.max() + SIDE_MM[0], front_mm.max() + 2 * SIDE_MM[1])
@@ -145,5 +145,5 @@ def _is_straight(profile: Profile, height: float, at_mm: float) -> bool:
     )
     behind, ahead = (median(profile.levels[strip.interior, side]) for side in sides)
     shares = (ahead - behind) / height
-    seen = max(np.count_nonzero(~np.isnan(shares)), len(shares) / 3)
+    seen = max(int(np.count_nonzero(~np.isnan(shares))), len(shares) / 3)
     return bool(np.count_nonzero(shares > 0.5) > 0.85 * seen)

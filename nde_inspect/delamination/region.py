@@ -47,7 +47,8 @@ def find_region(
     insert[0] = True
     damaged[:, insert] = read[:, insert] = True
     window = strip.cells(min(window_mm, strip.width_mm / 2), 1)
-    piece = piece_at_insert(window_vote(_carried_on(damaged, read), window), strip.cells(MARK_MM))
+    mark = 1 if strip.darker else strip.cells(MARK_MM)  # ink cuts only bright damage
+    piece = piece_at_insert(window_vote(_carried_on(damaged, read), window), mark)
     ends_mm = along_mm[_last_columns(piece, BEND_MM / strip.cell_mm[1])] + strip.cell_mm[0] / 2
     return Region(ends_mm, int(np.count_nonzero(sizes)))
 

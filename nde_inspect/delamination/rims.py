@@ -1,7 +1,7 @@
 """The dark rims along the cut edges, as a sign of healthy laminate.
 
-Rims are about as dark as damage, so they stand out on healthy laminate and hardly at all elsewhere. That tells
-a healthy gauge from one that is delaminated from end to end: both show only the insert's step.
+Rims are about as dark as damage, so they stand out on healthy laminate and hardly at all elsewhere. That
+tells a healthy gauge from one that is delaminated from end to end: both show only the insert's step.
 """
 
 import numpy as np

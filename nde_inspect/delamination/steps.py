@@ -6,7 +6,6 @@ A clustering splits a healthy coupon too, so only clusters on the dark side of a
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-
 from typing import NamedTuple
 
 import numpy as np

@@ -43,7 +43,7 @@ class Strip:
     def along_mm(self) -> Floats:
         """Of each column's middle."""
         columns = self.light.shape[1]
-        return (np.arange(columns) - (columns - 1) / 2) * self.cell_mm[0] + self.gap_mm / 2
+        return np.asarray((np.arange(columns) - (columns - 1) / 2) * self.cell_mm[0] + self.gap_mm / 2)
 
     @cached_property
     def across_mm(self) -> Floats:

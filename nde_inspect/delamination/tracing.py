@@ -22,11 +22,18 @@ LEVEL_MM = (7.0, 5.0)  # how far behind and ahead a row's own levels are read
 SAMPLE_MM = 0.25
 PASSES = 4  # each moves the front by up to BLUR_MM
 LEAST_CONTRAST = 0.55  # of the usual. A row with less lies in the rim, which looks like damage
-LINE_MM = 6.0
+REBOUND_MM = 3.2  # a mark this near the front may be taken for it
+LEVEL_NOISE = 1.5  # a row's own levels are noisy too, and that error does not show beside the front
+LEAST_SIGMA_MM = 0.02
+LINE_MM = 6.0  # a pen line is at least this long
 MARK_SHARE = 0.1  # of the contrast: what is this much darker than both levels is ink or wire
 WAVE_MM = 1.6  # the front wanders over about the width of a fibre tow
-LEAST_WAVES_MM = 0.15
+LEAST_WAVES_MM = 0.15  # even a front that looks smooth may wander this much where it is hidden
 SHAPE_MM = (100.0, 3.0, 2.0)  # how far a front's place, skew and bow may be from those of the region
+
+
+_OFFSETS_MM = np.arange(SAMPLE_MM / 2 - LEVEL_MM[0], LEVEL_MM[1], SAMPLE_MM)  # from the front
+_BEHIND, _AT_FRONT = _OFFSETS_MM < 0, np.abs(_OFFSETS_MM) < BLUR_MM
 
 
 class Trace(NamedTuple):
@@ -59,7 +66,7 @@ def trace(profile: Profile, ends_mm: Floats, levels: tuple[float, float]) -> Tra
 
 
 def _light_without_insert(profile: Profile, damaged: float, healthy: float) -> Floats:
-    """The light, 1 where healthy. The insert is made like the delamination, so a short front is the one step."""
+    """The light, 1 where healthy. The insert is made like the damage, so a short front is the one step."""
     strip = profile.strip
     sign = 1 if strip.darker else -1
     insert = profile.level(strip.insert_end_mm - LEVEL_MM[0], strip.insert_end_mm - BLUR_MM)
@@ -69,49 +76,63 @@ def _light_without_insert(profile: Profile, damaged: float, healthy: float) -> F
 
 
 def _read_rows(strip: Strip, light: Floats, front_mm: Floats) -> _Rows:
-    """Blur moves light about but keeps its sum, so the damaged share summed across the front gives its place."""
-    offsets = np.arange(SAMPLE_MM / 2 - LEVEL_MM[0], LEVEL_MM[1], SAMPLE_MM)
-    columns = ((front_mm[:, None] + offsets - strip.along_mm[0]) / strip.cell_mm[0]).astype(np.float32)
-    rows = np.broadcast_to(np.arange(len(light), dtype=np.float32)[:, None], columns.shape).copy()
-    usable = np.dstack([np.nan_to_num(light), ~np.isnan(light)]).astype(np.float32)
-    total, weight = cv2.split(cv2.remap(usable, columns, rows, cv2.INTER_LINEAR))
-    lines = np.asarray(total / np.where(weight > 0.5, weight, np.nan))
+    """Blur moves light but keeps its sum, so the damaged share summed across the front gives its place."""
+    share = _damaged_share(strip, _lines_across(strip, light, front_mm))
+    shows = ~np.isnan(share).all(axis=1)
+    if not shows.any():
+        return _Rows(front_mm, np.full(len(front_mm), np.inf), 0.0)
+    marks = _marks(strip, share - _BEHIND, share - 1 if strip.darker else -share)
+    share[marks] = np.nan
+    share[shows, 0], share[shows, -1] = 1, 0
+    share, doubt = _bridged(share)
+    excess = share - _BEHIND
+    shift_mm = excess[:, _AT_FRONT].sum(axis=1) * SAMPLE_MM
+    # Ink on healthy laminate beside the front looks like damage, so all of a mark is in doubt.
+    hidden_mm = np.maximum(doubt, marks)[:, _AT_FRONT].sum(axis=1) * SAMPLE_MM
 
-    at_front, is_ahead = np.abs(offsets) < BLUR_MM, offsets > 0
-    sides = lines[:, ~at_front & ~is_ahead], lines[:, ~at_front & is_ahead]
-    behind, ahead = (median(side, least=3) for side in sides)
+    # The same sum where there is no front shows what noise and weave alone do to it.
+    blanks = np.lib.stride_tricks.sliding_window_view(excess, int(_AT_FRONT.sum()), axis=1).sum(axis=2)
+    clear = np.convolve(_AT_FRONT, _AT_FRONT[_AT_FRONT], "valid") == 0
+    sigma_mm = LEVEL_NOISE * scatter(blanks[:, clear]) * SAMPLE_MM + LEAST_SIGMA_MM
+
+    # Across a front the share only falls. Where it rises again, a wire or an island has added to the sum;
+    # where it does so in most rows, the edge that was found is a pen line's.
+    near = np.asarray(cv2.GaussianBlur(share, (5, 1), 0), float)[:, np.abs(_OFFSETS_MM) < REBOUND_MM]
+    rebounds = _rebound(near)
+    stray_mm = 2 * BLUR_MM * np.maximum(rebounds - 2 * middle(rebounds) - MARK_SHARE / 2, 0)
+    follows_line = _rebound(median(near, axis=0)[: near.shape[1] // 2]) > 1 - LEAST_CONTRAST
+
+    variance = np.where(shows, sigma_mm**2 + hidden_mm**2 / 4 + stray_mm**2, np.inf)
+    shared_mm = np.average(np.nan_to_num(hidden_mm), weights=1 / variance) / 3 + follows_line * BLUR_MM
+    return _Rows(front_mm + shift_mm, variance, float(shared_mm))
+
+
+def _lines_across(strip: Strip, light: Floats, front_mm: Floats) -> Floats:
+    """Each row's light at the offsets from its front."""
+    columns = ((front_mm[:, None] + _OFFSETS_MM - strip.along_mm[0]) / strip.cell_mm[0]).astype(np.float32)
+    rows = np.indices(columns.shape, np.float32)[0]
+    layers = np.dstack([np.nan_to_num(light), ~np.isnan(light)]).astype(np.float32)
+    total, weight = cv2.split(cv2.remap(layers, columns, rows, cv2.INTER_LINEAR))
+    return np.asarray(total / np.where(weight > 0.5, weight, np.nan))
+
+
+def _damaged_share(strip: Strip, lines: Floats) -> Floats:
+    """1 at each row's own level behind the front and 0 at that ahead; NaN in rows that show no front."""
+    behind, ahead = (median(lines[:, ~_AT_FRONT & side], least=3) for side in (_BEHIND, ~_BEHIND))
     behind = np.where(np.isnan(behind), ahead * middle((behind / ahead)[strip.interior]), behind)
     contrast = middle((ahead - behind)[strip.interior])
     if not contrast * (1 if strip.darker else -1) > 0:
-        return _Rows(front_mm, np.full(len(front_mm), np.inf), 0.0)
+        return np.full_like(lines, np.nan)
     off_level = np.abs(ahead - middle(ahead[strip.interior]))
     shows = (ahead - behind) / contrast > LEAST_CONTRAST
     shows &= off_level < (1 - LEAST_CONTRAST) * abs(contrast) + 3 * scatter(off_level[strip.interior])
     shows &= _inside_rims(shows, round(strip.step_mm[1] / strip.cell_mm[1]))
-    share = (ahead[:, None] - lines) / np.where(shows, ahead - behind, np.nan)[:, None]  # 1 where damaged
+    return np.asarray((ahead[:, None] - lines) / np.where(shows, ahead - behind, np.nan)[:, None])
 
-    marks = _marks(strip, share - ~is_ahead, share - 1 if strip.darker else -share)
-    share = np.where(marks, np.nan, share)
-    share[shows, 0], share[shows, -1] = 1, 0
-    share, doubt = _bridged(share)
-    doubt = np.maximum(doubt, marks)  # ink on healthy laminate beside the front looks like damage
-    excess = share - ~is_ahead
-    shift_mm, hidden_mm = (each[:, at_front].sum(axis=1) * SAMPLE_MM for each in (excess, doubt))
 
-    # The same sum where there is no front shows what noise and weave alone do to it.
-    blanks = np.lib.stride_tricks.sliding_window_view(excess, int(at_front.sum()), axis=1).sum(axis=2)
-    clear = np.convolve(at_front, at_front[at_front], "valid") == 0
-    sigma_mm = 1.5 * scatter(blanks[:, clear]) * SAMPLE_MM + 0.02
-    # Across a front the share only falls. Where it rises again, a wire or an island has added to the sum.
-    near = cv2.GaussianBlur(share, (5, 1), 0)[:, np.abs(offsets) < 2.5 * BLUR_MM]
-    rebounds = (near - np.minimum.accumulate(near, axis=1)).max(axis=1)
-    stray_mm = 2 * BLUR_MM * np.maximum(rebounds - 2 * middle(rebounds) - 0.05, 0)
-    variance = np.nan_to_num(sigma_mm**2 + hidden_mm**2 / 4 + stray_mm**2, nan=np.inf)
-    if np.isinf(variance).all():
-        return _Rows(front_mm, variance, 0.0)
-    return _Rows(
-        front_mm + shift_mm, variance, float(np.average(np.nan_to_num(hidden_mm), weights=1 / variance)) / 3
-    )
+def _rebound(shares: Floats) -> Floats:
+    """The most that each line rises above its own earlier least."""
+    return np.asarray((shares - np.minimum.accumulate(shares, axis=-1)).max(axis=-1))
 
 
 def _marks(strip: Strip, excess: Floats, darkness: Floats) -> Mask:
@@ -138,7 +159,7 @@ def _inside_rims(shows: Mask, blur_rows: int) -> Mask:
 
 
 def _smooth(strip: Strip, rows: _Rows) -> Trace:
-    """Gaussian-process regression on a parabola with waves. It gives the hidden rows, and the mean's variance."""
+    """Gaussian-process regression on a wavy parabola. It gives the hidden rows and the mean's variance."""
     seen = np.isfinite(rows.variance)
     across = strip.across_mm
     start = middle(rows.front_mm[seen])
@@ -149,9 +170,8 @@ def _smooth(strip: Strip, rows: _Rows) -> Trace:
     weights = 1 / np.sqrt(noise)
     parabola = powers[seen] @ np.linalg.lstsq(powers[seen] * weights[:, None], places * weights)[0]
     waves = np.average((places - parabola) ** 2 - rows.variance[seen] / 2, weights=weights**2)
-    prior = powers @ powers.T + max(waves, LEAST_WAVES_MM**2) * np.exp(
-        -0.5 * ((across[:, None] - across) / WAVE_MM) ** 2
-    )
+    nearness = np.exp(-0.5 * ((across[:, None] - across) / WAVE_MM) ** 2)
+    prior = powers @ powers.T + max(waves, LEAST_WAVES_MM**2) * nearness
 
     weighted = noise
     for _ in range(2):  # the second time, rows that a dot or an island has pulled aside count for less
