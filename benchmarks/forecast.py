@@ -1,5 +1,6 @@
 """The forecast's error and its interval's coverage, given the first 60 % of each curve's points."""
 
+import math
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -10,6 +11,7 @@ from nde_inspect.growth.series import Floats, Series, make_series
 
 SEEN = 0.6
 CURVES = 100
+TYPICAL_MM = 0.2  # the uncertainty that a scan states: 0.05 cm² on a coupon 25 mm wide
 Case = tuple[Series, float, float]  # all the points, the limit, and the cycle at which it is truly reached
 Law = Callable[[Floats, np.random.Generator], Floats]  # any rising function of time from 0 to 1
 
@@ -26,11 +28,12 @@ ACCELERATING: dict[str, Law] = {
 }
 
 
-def aluminium() -> Iterator[Case]:
+def aluminium(uncertainty_mm: float = 0) -> Iterator[Case]:
     table = np.loadtxt(DATA / "crack_growth" / "virkler_digitised.csv", delimiter=",", skiprows=1)
     for specimen in np.unique(table[:, 0]):
         _, kilocycles, length_mm = table[table[:, 0] == specimen].T
-        yield make_series(kilocycles * 1000, length_mm), length_mm[-1], kilocycles[-1] * 1000
+        cycles = kilocycles * 1000
+        yield make_series(cycles, length_mm, uncertainty_mm), length_mm[-1], cycles[-1]
 
 
 def synthetic(law: Law, points: int, noise_cm2: float, seed: int = 1) -> Iterator[Case]:
@@ -43,11 +46,11 @@ def synthetic(law: Law, points: int, noise_cm2: float, seed: int = 1) -> Iterato
         yield make_series(time * 200_000, area, 1.96 * noise_cm2), 10.0, 200_000.0
 
 
-def score(cases: Iterator[Case]) -> Floats:
+def score(cases: Iterator[Case], whole: Callable[[float], int] = round) -> Floats:
     """For each case, the relative error and whether the interval covers the truth. No answer is a miss."""
     rows = []
     for series, limit, truth in cases:
-        result = forecast(series[: round(SEEN * len(series))], limit)
+        result = forecast(series[: whole(SEEN * len(series))], limit)
         covered = (result.low or np.inf) <= truth <= (result.high or np.inf)
         rows.append((abs((result.cycle or np.inf) / truth - 1), covered))
     return np.array(rows)
@@ -72,7 +75,12 @@ def main() -> bool:
     print(f"{'curves':<58} {'count':>6} {'median error':>13} {'coverage':>9}")
     holds = {}
     if (DATA / "crack_growth").is_dir():
-        holds["aluminium"] = show("aluminium (Virkler et al.)", score(aluminium()))
+        rows = [
+            show(f"aluminium, 60 % rounded {name}, stated as ± {mm} mm", score(aluminium(mm), whole))
+            for mm in (0, TYPICAL_MM)
+            for name, whole in (("to nearest", round), ("down", math.floor))
+        ]
+        holds["aluminium"] = all(rows)
     else:
         print("aluminium: skipped, no reference data")
     holds["slowing"] = show("all slowing", score_laws(SLOWING))

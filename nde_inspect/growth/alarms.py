@@ -6,7 +6,7 @@ from itertools import takewhile
 from operator import attrgetter
 from typing import Any
 
-from nde_inspect.growth.rates import present_rate
+from nde_inspect.growth.rates import PresentRate, present_rate
 from nde_inspect.growth.series import Observed, area_series
 
 AREA_LIMIT = "area"
@@ -40,10 +40,17 @@ class Condition:
 
 def scan_conditions(scans: Sequence[Observed], limits: Limits) -> list[Condition]:
     """What the scans give cause for. Excluded scans do not count."""
-    scans = sorted((scan for scan in scans if not scan.excluded), key=attrgetter("scan"))
+    rate = present_rate(area_series(scans)) if limits.rate_cm2_per_kcycle else None
+    return conditions_of(scans, limits, scan_at_limit(scans, limits.area_cm2), rate)
+
+
+def conditions_of(
+    scans: Sequence[Observed], limits: Limits, at_limit: Observed | None, rate: PresentRate | None
+) -> list[Condition]:
+    """The same, for a caller that already has the scan at the limit and the present rate."""
     found = (
-        _area_condition(scans, limits.area_cm2),
-        _rate_condition(scans, limits.rate_cm2_per_kcycle),
+        _area_condition(at_limit, limits.area_cm2),
+        _rate_condition(rate, limits.rate_cm2_per_kcycle),
         _rejected_condition(scans, limits.rejected_in_a_row),
     )
     return [condition for condition in found if condition]
@@ -64,21 +71,23 @@ def rig_conditions(limits: Limits, *, silent_s: float | None, free_bytes: int | 
 def scan_at_limit(scans: Sequence[Observed], limit_cm2: float | None) -> Observed | None:
     """The first scan whose area is at the limit, or whose front has left the gauge.
 
-    Damage does not heal, so an ok scan counts for good. A suspect one counts until an ok scan follows it.
+    Damage does not heal, so an ok scan counts for good. A suspect one counts until an ok scan follows it,
+    in time and in cycles: an earlier scan whose file comes late disproves nothing.
     """
     scans = [scan for scan in scans if not scan.excluded]
-    last_ok = max((scan.scan for scan in scans if scan.status == "ok"), default=-1)
-    at_limit = (
-        scan
-        for scan in scans
-        if (scan.past_gauge or (limit_cm2 and (scan.area_cm2 or 0) >= limit_cm2))
-        and (scan.status == "ok" or scan.scan > last_ok)
+    over = [scan for scan in scans if scan.past_gauge or (limit_cm2 and (scan.area_cm2 or 0) >= limit_cm2)]
+    if not over:
+        return None
+    ok = [scan for scan in scans if scan.status == "ok"]
+    last = max((scan.scan for scan in ok), default=-1)
+    highest = max((scan.cycle or 0 for scan in ok), default=-1)
+    standing = (
+        scan for scan in over if scan.status == "ok" or scan.scan > last or (scan.cycle or 0) > highest
     )
-    return min(at_limit, key=lambda scan: (scan.cycle is None, scan.cycle), default=None)
+    return min(standing, key=lambda scan: (scan.cycle is None, scan.cycle), default=None)
 
 
-def _area_condition(scans: Sequence[Observed], limit_cm2: float | None) -> Condition | None:
-    scan = scan_at_limit(scans, limit_cm2)
+def _area_condition(scan: Observed | None, limit_cm2: float | None) -> Condition | None:
     if scan is None:
         return None
     when = "" if scan.cycle is None else f" at cycle {scan.cycle:,}"
@@ -91,8 +100,7 @@ def _area_condition(scans: Sequence[Observed], limit_cm2: float | None) -> Condi
     return Condition(AREA_LIMIT, message, scan.area_cm2, limit_cm2)
 
 
-def _rate_condition(scans: Sequence[Observed], limit: float | None) -> Condition | None:
-    now = present_rate(area_series(scans)) if limit else None
+def _rate_condition(now: PresentRate | None, limit: float | None) -> Condition | None:
     if limit is None or now is None or not now.resolved or (rate := now.rate * 1000) < limit:
         return None
     message = f"The area grows by {rate:.3g} cm² per 1,000 cycles; the limit is {limit:g}."
@@ -100,6 +108,7 @@ def _rate_condition(scans: Sequence[Observed], limit: float | None) -> Condition
 
 
 def _rejected_condition(scans: Sequence[Observed], limit: int | None) -> Condition | None:
+    scans = sorted((scan for scan in scans if not scan.excluded), key=attrgetter("scan"))
     count = sum(1 for _ in takewhile(lambda scan: scan.status == "rejected", reversed(scans)))
     if limit is None or count < limit:
         return None

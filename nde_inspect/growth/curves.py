@@ -21,12 +21,12 @@ DRAWS = 1000
 # What is assumed before any scan is seen.
 BEND_SPREAD = 4.0  # of ln(last rate / first rate)
 SHAPE_SPREAD = 0.7  # of 1/m; Paris laws have |m| above 1
-RUNAWAY_ODDS = 0.25  # of acceleration beyond any Paris law, which takes a coupon near its end
+NOT_PARIS_ODDS = 0.1  # of acceleration with no m above 1: a crack speeds up because it is longer
 SETTLING_ODDS = 0.15  # of steady growth after a fast start
 SCATTER = 0.7  # of the stated uncertainty, which also holds the errors that all scans share
 UNSTATED_SCATTER = 0.003  # for readings that come with no uncertainty
 WANDER = 0.01  # of the size from its curve, over the growth observed
-DRIFT = 0.1  # of the rate to come from its law: even a perfect fit does not fix the future
+DRIFT = 0.15  # of the rate to come from its law: even a perfect fit does not fix the future
 MISFIT = 0.02  # a curve that misses by this much beyond the noise spans a change of regime
 
 
@@ -100,6 +100,7 @@ def draw_curves(points: Series, counts: NDArray[np.intp]) -> Curves:
 
     # For each family, the grid closes in on the bends that are likely.
     shape, steady, family_score = _families()
+    is_paris = (shape > 0) & (shape < 1)  # under load control
     steepest = np.where(steady > 0, -0.01, 3.01 * BEND_SPREAD)
     low, high = np.full_like(shape, -4 * BEND_SPREAD), steepest
     for _ in range(3):
@@ -109,7 +110,7 @@ def draw_curves(points: Series, counts: NDArray[np.intp]) -> Curves:
         f_one = f @ (one[:, None] * weights)
         f_f = f**2 @ weights - f_one**2 / one_one
         f_y = f @ (y[:, None] * weights) - f_one * one_y / one_one
-        prior = family_score + np.log(step * np.where((bend > 0) & (shape < 0), RUNAWAY_ODDS, 1))
+        prior = family_score + np.log(step * np.where((bend > 0) & ~is_paris, NOT_PARIS_ODDS, 1))
         prior -= (bend / BEND_SPREAD) ** 2 / 2
         score = prior[..., None] + noise_score - (y_y - f_y**2 / f_f + np.log(f_f)) / 2
         best = score.max(axis=2)

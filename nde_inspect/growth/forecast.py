@@ -1,12 +1,13 @@
 """When the size will reach a limit."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
 from nde_inspect.growth.curves import Curves, draw_curves
-from nde_inspect.growth.rates import present_rate
+from nde_inspect.growth.rates import has_grown
 from nde_inspect.growth.series import Floats, Series, grouped
 
 MIN_POINTS = 4  # a curve has four parameters
@@ -25,7 +26,6 @@ class Forecast:
     cycle: float | None = None
     low: float | None = None
     high: float | None = None
-    since_cycle: float | None = None  # the first cycle that was fitted
     band: Floats | None = None  # rows: cycles to come, and the size's 5 %, 50 % and 95 % quantiles there
 
 
@@ -41,7 +41,9 @@ def forecast(series: Series, limit: float) -> Forecast:
     horizon = HORIZON * np.ptp(series.cycles)
     fit = _fit_latest_regime(series)
     if fit is None:
-        return Forecast("unknown", "No growth stands out of the noise. The limit may never be reached.")
+        return Forecast(
+            "unknown", "No recent growth stands out of the noise. The limit may never be reached."
+        )
 
     since, points, curves = fit
     span = np.ptp(points.cycles)
@@ -54,17 +56,21 @@ def forecast(series: Series, limit: float) -> Forecast:
         float(max(np.interp(limit, size, cycles), series.cycles[-1])) if size[-1] >= limit else None
         for size in band
     )
-    return Forecast(*_in_words(low, cycle, high), cycle, low, high, since, np.vstack([cycles, band]))
+    outlook, message = _in_words(low, cycle, high, now=series.cycles[-1])
+    if since > series.cycles[0]:
+        message += f" Only the growth since cycle {since:,.0f} is fitted."
+    return Forecast(outlook, message, cycle, low, high, np.vstack([cycles, band]))
 
 
-def rounded(cycle: float) -> str:
-    """A forecast cycle to three figures, which is all it can claim."""
-    return f"{float(f'{cycle:.3g}'):,.0f}"
+def rounded(cycle: float, now: float) -> str:
+    """A forecast cycle to three figures, or to more where the cycles still to come would have under two."""
+    step = max(min(cycle / 100, (cycle - now) / 10), 1)
+    return f"{round(cycle, -math.floor(math.log10(step))):,.0f}"
 
 
 def _fit_latest_regime(series: Series) -> tuple[float, Series, Curves] | None:
     """Fit all the points, or the latest ones where no curve fits all. None if those show no growth."""
-    while (now := present_rate(series)) and now.resolved:
+    while has_grown(series):
         points, counts = grouped(series)
         curves = draw_curves(points, counts)
         later = series[len(series) // 3 :]
@@ -74,11 +80,12 @@ def _fit_latest_regime(series: Series) -> tuple[float, Series, Curves] | None:
     return None
 
 
-def _in_words(low: float | None, cycle: float | None, high: float | None) -> tuple[Outlook, str]:
+def _in_words(low: float | None, cycle: float | None, high: float | None, now: float) -> tuple[Outlook, str]:
     if low is None:
         return "unlikely", "At this trend the limit may never be reached."
+    earliest = rounded(low, now)
     if cycle is None:
-        return "unlikely", f"The limit may never be reached, and hardly before cycle {rounded(low)}."
+        return "unlikely", f"The limit may never be reached, and hardly before cycle {earliest}."
     if high is None:
-        return "maybe_never", f"90 % interval: from cycle {rounded(low)} on. The limit may never be reached."
-    return "expected", f"90 % interval: {rounded(low)} to {rounded(high)} cycles."
+        return "maybe_never", f"90 % interval: from cycle {earliest} on. The limit may never be reached."
+    return "expected", f"90 % interval: {earliest} to {rounded(high, now)} cycles."

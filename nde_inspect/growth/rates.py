@@ -85,24 +85,40 @@ def seven_point_rates(series: Series) -> Rates:
     )
 
 
-def present_rate(series: Series) -> PresentRate | None:
-    """The slope of a line through the fewest latest points that show a clear change; failing that, all."""
-    if len(series) < 2:
-        return None
+def _latest_slopes(series: Series) -> tuple[Floats, Floats]:
+    """The slopes of lines through the latest 2, 3, 4… points, and their 95 % half-widths."""
     x = series.cycles[::-1] - series.cycles[-1]
     y = series.size[::-1] - series.size[-1]
     variance = np.maximum(series.uncertainty[::-1], FINEST * np.abs(series.size).max()) ** 2
 
-    def total(values: Floats) -> Floats:  # over the latest 2, 3, 4… points
+    def total(values: Floats) -> Floats:
         return np.cumsum(values)[1:]
 
     centre = total(x) / np.arange(2, len(x) + 1)
     spread = total(x * x) - centre * total(x)
     slope = (total(x * y) - centre * total(y)) / spread
     leverage = total(variance * x * x) - 2 * centre * total(variance * x) + centre**2 * total(variance)
-    uncertainty = np.sqrt(np.maximum(leverage, 0)) / spread
-    clear = np.flatnonzero(slope > CLEARLY * uncertainty)
-    at = clear[0] if clear.size else len(slope) - 1
+    return slope, np.sqrt(np.maximum(leverage, 0)) / spread
+
+
+def has_grown(series: Series) -> bool:
+    """Whether the growth since any of the points stands out of the noise."""
+    slope, uncertainty = _latest_slopes(series)
+    return bool((slope > CLEARLY * uncertainty).any())
+
+
+def present_rate(series: Series) -> PresentRate | None:
+    """The slope of a line through the fewest latest points that show clear growth; failing that, a bound.
+
+    Growth that the latest three quarters of those points rule out is past, not present.
+    """
+    if len(series) < 2:
+        return None
+    slope, uncertainty = _latest_slopes(series)
+    later = np.maximum((np.arange(len(slope)) + 2) * 3 // 4 - 2, 0)
+    clear = slope > CLEARLY * uncertainty
+    present = clear & (slope <= (slope + uncertainty)[later])
+    at = present.argmax() if present.any() else later[clear.argmax()] if clear.any() else len(slope) - 1
     return PresentRate(
-        float(slope[at]), float(uncertainty[at]), float(series.cycles[-2 - at]), bool(clear.size)
+        float(slope[at]), float(uncertainty[at]), float(series.cycles[-2 - at]), bool(present.any())
     )

@@ -1,7 +1,8 @@
 """Area against cycle: the good scans of a run as arrays."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Protocol
 
 import numpy as np
@@ -85,7 +86,13 @@ def is_good(scan: Observed) -> bool:
     return scan.status == "ok" and scan.cycle is not None and not scan.excluded and not scan.past_gauge
 
 
+def columns(scans: Sequence[Observed]) -> Floats:
+    """Rows: cycle, area and uncertainty, NaN where there is none."""
+    names = ("cycle", "area_cm2", "uncertainty_cm2")
+    return np.array([list(map(attrgetter(name), scans)) for name in names], float)
+
+
 def area_series(scans: Iterable[Observed]) -> Series:
     """The good scans' areas in cm²."""
-    rows = [(scan.cycle, scan.area_cm2, scan.uncertainty_cm2 or 0.0) for scan in scans if is_good(scan)]
-    return make_series(*np.array(rows, float).reshape(-1, 3).T)
+    cycles, area, uncertainty = columns(list(filter(is_good, scans)))
+    return make_series(cycles, area, np.nan_to_num(uncertainty))

@@ -29,6 +29,7 @@ def test_a_suspect_area_counts_until_an_ok_scan_follows():
     suspect = {"area_cm2": 12, "status": "suspect"}
     assert keys(Limits(area_cm2=10), 5, suspect) == ["area"]
     assert keys(Limits(area_cm2=10), 5, suspect, 6) == []
+    assert keys(Limits(area_cm2=10), 5, suspect, {"area_cm2": 6, "cycle": 500}) == ["area"]  # a late file
 
 
 def test_an_excluded_scan_raises_nothing():

@@ -1,3 +1,5 @@
+import math
+import re
 from itertools import islice
 
 import numpy as np
@@ -19,18 +21,20 @@ CYCLES = np.linspace(0, 100_000, 11)
         lambda n: np.sqrt(n / 1e3),
         lambda n: (1 + n / 1e3) ** 0.1 * 9,
         lambda n: 3 / (1 - n / 2e5),
+        lambda n: (n / 5e4) ** 2,
     ],
-    ids=["steady", "square root", "displacement control", "load control"],
+    ids=["steady", "square root", "displacement control", "load control", "square"],
 )
 def test_analytic_curves(law):
     result = forecast(make_series(CYCLES, law(CYCLES), 0.01), law(150_000))
     assert result.outlook == "expected"
     assert result.cycle == pytest.approx(150_000, rel=0.02)
-    assert 130_000 < result.low < 150_000 < result.high < 170_000
+    assert 130_000 < result.low < 150_000 < result.high < 175_000
 
 
-def test_aluminium(data):
-    error, covered = score(aluminium()).T
+@pytest.mark.parametrize("whole", [math.floor, round])
+def test_aluminium(data, whole):
+    error, covered = score(aluminium(), whole).T
     assert np.median(error) <= 0.05
     assert 0.80 <= covered.mean() <= 0.98
 
@@ -65,7 +69,14 @@ def test_a_late_onset_is_forecast_from_the_growth_since():
     area = np.maximum(cycles - 600_000, 0) / 1e5 + np.random.default_rng(0).normal(0, 0.05, len(cycles))
     result = forecast(make_series(cycles, area, 0.1), 6)
     assert result.low < 1_200_000 < result.high < 1_300_000
-    assert result.since_cycle > 500_000
+    assert re.search(r"Only the growth since cycle [5-9]\d\d,\d+ is fitted", result.message)
+
+
+def test_a_limit_close_at_hand_is_not_rounded_into_the_past():
+    cycles = np.linspace(0, 1_003_000, 11)
+    result = forecast(make_series(cycles, cycles / 1e5, 0.001), 10.04)
+    low, high = (int(text.replace(",", "")) for text in re.findall(r"\d[\d,]{4,}", result.message))
+    assert 1_003_000 <= low < 1_004_000 < high < 1_006_000
 
 
 @pytest.mark.filterwarnings("error")

@@ -71,3 +71,21 @@ def test_groups_keep_every_point():
     points, counts = grouped(make_series(np.arange(1000), 2 * np.arange(1000)))
     assert (len(points), counts.sum()) == (MAX_POINTS, 1000)
     assert points.size == pytest.approx(2 * points.cycles)
+
+
+def test_growth_that_has_stopped_is_not_the_present_rate():
+    cycles = np.arange(60) * 1000
+    noise = np.random.default_rng(0).normal(0, 0.025, len(cycles))
+    now = present_rate(make_series(cycles, np.minimum(cycles / 5000, 4) + noise, 0.05))
+    assert not now.resolved
+    assert now.since_cycle >= 20_000
+    assert now.rate + now.uncertainty < 3e-6
+
+
+def test_slow_steady_growth_is_seldom_taken_for_none():
+    cycles, rng = np.arange(100) * 1000, np.random.default_rng(0)
+    rates = [
+        present_rate(make_series(cycles, cycles / 2e5 + rng.normal(0, 0.025, 100), 0.05)) for _ in range(99)
+    ]
+    assert all(now.resolved for now in rates)
+    assert np.median([now.rate for now in rates]) == pytest.approx(5e-6, rel=0.2)
