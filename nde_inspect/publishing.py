@@ -20,13 +20,14 @@ def publish_report(run: Run) -> Path:
 
 
 def read_inputs(run: Run, config: Config | None = None) -> Inputs:
-    """The run's settings, or with `config`'s alarms and growth in their place, and the tables they name.
+    """The run's settings, with the alarms and growth keys that `config` sets, and the tables they name.
 
     A table that cannot be read becomes a problem to show. Until something changes, the object is the same.
     """
     settings = run.settings()
     if config:
-        settings |= config.model_dump(mode="json", include={"alarms", "growth"})
+        for name, section in (("alarms", config.alarms), ("growth", config.growth)):
+            settings[name] |= section.model_dump(mode="json", include=section.model_fields_set)
     growth = Growth.model_validate(settings["growth"])
     tables = [section.table for section in (growth.microscope, growth.loads) if section and section.table]
     return _read(json.dumps(settings), growth, tuple(map(_stamp, tables)))

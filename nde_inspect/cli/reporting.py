@@ -16,7 +16,7 @@ RunArgument = Annotated[Path, typer.Argument(metavar="RUN", help="The run folder
 ViewOption = Annotated[
     Path | None,
     typer.Option(
-        "--config", metavar="FILE", help="Use this file's alarms and growth sections. The run keeps its own."
+        "--config", metavar="FILE", help="Try this file's alarms and growth keys. The run keeps its own."
     ),
 ]
 
@@ -94,7 +94,9 @@ def serve(
     server = create_server(
         create_app(folder, inputs, names, any_address=shared), sockets=[listener], threads=8
     )
-    gc.freeze()  # or each new scan's thousands of rows set off a sweep of all that was imported
+    # The thousands of rows read after each new scan must not set off sweeps of all that is in memory.
+    gc.freeze()
+    gc.set_threshold(100_000)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # waitress ends cleanly on an interrupt
     shown = socket.gethostname() if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
     print(f"http://{shown}:{listener.getsockname()[1]}/", flush=True)

@@ -33,7 +33,7 @@ NEWTONS_PER = {"N": 1.0, "kN": 1000.0, "lbf": 4.4482216}
 
 
 def _check_unit(in_header: str, in_settings: str, key: str) -> None:
-    unit = in_header.replace("µ", "u").lower()
+    unit = in_header.casefold().replace("\N{GREEK SMALL LETTER MU}", "u")
     if unit in map(str.lower, MM_PER | NEWTONS_PER) and unit != in_settings.lower():
         raise SettingsError(f"its header says {in_header}, but {key} is {in_settings}. Make them agree.")
 

@@ -3,34 +3,27 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
+from itertools import groupby, pairwise
 from operator import attrgetter
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nde_inspect.growth import fracture
-from nde_inspect.growth.alarms import Limits, scan_at_limit, scan_conditions
+from nde_inspect.growth.alarms import Limits, conditions_of, scan_at_limit
 from nde_inspect.growth.forecast import Forecast, forecast
 from nde_inspect.growth.rates import Rates, present_rate, secant_rates, seven_point_rates
 from nde_inspect.growth.series import Floats, Series, area_series, is_good, make_series
-from nde_inspect.record import Row, Run
+from nde_inspect.record import Correction, Event, Row, Run, Settings
 
 MM2_PER_CM2 = 100
-SHOWN_FRONTS = 40  # more lines than this merge on the page
-# A hold and a release come with every scan, and must not push a fault out of the list.
-NOTABLE = (
-    "start",
-    "stop",
-    "pause",
-    "resume",
-    "fault",
-    "recovered",
-    "warning",
-    "counter",
-    "alarm",
-    "alarm_cleared",
-)
+SHOWN_FRONTS = 25  # more lines than this merge on the page
+# A hold and a release come with every scan, and must not push these out of the list.
+TROUBLES = ("fault", "recovered", "warning", "counter", "alarm", "alarm_cleared")
+NOTABLE = ("start", "stop", "pause", "resume", "finish", *TROUBLES)
 SHOWN_NOTABLE, SHOWN_EVENTS = 300, 20
+LISTED_MOVES = 20  # more scans than this, moved together, are listed as one correction
 PACE_SCANS = 6
 FASTEST_HZ = 100  # no frame cycles a coupon faster; scans that seem to were copied in as a batch
 
@@ -63,8 +56,7 @@ class Analysis:
         with run.transaction(reading=True):
             self.version = run.version()
             self.rows = run.rows()
-            self.corrections = run.corrections()
-            self.settings_history = run.settings_history()
+            corrections, history = run.corrections(), run.settings_history()
             self.software = run.versions()
             self.notes = run.events("note")
             either = run.events(*NOTABLE, last=SHOWN_NOTABLE) + run.events(last=SHOWN_EVENTS)
@@ -79,23 +71,54 @@ class Analysis:
             self.fronts = [
                 (row, np.array(found.front_mm)) for row, found in results if found and found.front_mm
             ]
+        self.corrections = _batches(corrections)
+        self.restarts = _restarts(history, corrections)
         self.by_scan = {row.scan: row for row in self.rows}
         self.area = area_series(self.good)
         self.manual_cycles = np.array([row.cycle for row in self.good if row.manual], float)
         self.rate = present_rate(self.area)
-        self.conditions = scan_conditions(self.rows, self.limits)
+        self.at_limit = scan_at_limit(self.rows, self.limits.area_cm2)
+        self.conditions = conditions_of(self.rows, self.limits, self.at_limit, self.rate)
+        # The scan taken last, which need not have the highest cycle.
+        self.latest = self.by_scan[max(self.by_scan)] if self.rows else None
 
-    @property
-    def latest(self) -> Row | None:
-        """The scan taken last."""
-        return self.by_scan[max(self.by_scan)] if self.rows else None
+    def recent(self, count: int) -> list[Row]:
+        """The scans taken last, newest first."""
+        return [self.by_scan[scan] for scan in sorted(self.by_scan, reverse=True)[:count]]
+
+    def recent_events(self, count: int) -> list[Event]:
+        """Newest first: the last two of any kind, and the notable ones before them."""
+        events = [event for event in self.events[:-2] if event.kind in NOTABLE] + self.events[-2:]
+        return events[::-1][:count]
 
     @property
     def headline(self) -> Row | None:
-        """The scan whose area stands for the run: the last good one, or one past the gauge."""
-        if self.measured and (self.measured[-1].past_gauge or not self.good):
-            return self.measured[-1]
-        return self.good[-1] if self.good else None
+        """The scan whose area stands for the run: one past the gauge, or else the last good one."""
+        if self.at_limit and (past := scan_at_limit(self.rows, None)):
+            return self.by_scan[past.scan]
+        return next(reversed(self.good or self.measured), None)
+
+    @property
+    def notices(self) -> list[str]:
+        """What the settings ask for and cannot have, and what the plots leave out."""
+        notices, limit = list(self.inputs.problems), self.limits.area_cm2
+        if uncounted := sum(row.cycle is None for row in self.measured):
+            notices.append(
+                f"Measured scans with no cycle, and so in no plot or rate: {uncounted:,}. "
+                "Give each its cycle with nde-inspect correct."
+            )
+        if self.inputs.microscope and self.specimen["damage"] != "front":
+            notices.append("The microscope's lengths are not plotted, because patches have no length.")
+        if limit and self.mm_per_cm2 and (gap_mm := self.specimen["pzt_gap_mm"]):
+            gauge_cm2 = (gap_mm - max(self.specimen["insert_end_mm"] or 0, 0)) / self.mm_per_cm2
+            if limit > round(gauge_cm2, 6):
+                notices.append(f"The front will leave the gauge at {gauge_cm2:.4g} cm², before the limit.")
+        return notices
+
+    def by_hand(self, rates: Rates) -> NDArray[np.bool_]:
+        """Which rates span a manual result."""
+        before = np.searchsorted(self.manual_cycles, rates.first_cycle)
+        return np.asarray(np.searchsorted(self.manual_cycles, rates.last_cycle, "right") > before)
 
     @cached_property
     def mm_per_cm2(self) -> float | None:
@@ -111,7 +134,7 @@ class Analysis:
     @cached_property
     def forecast(self) -> Forecast:
         limit = self.limits.area_cm2
-        if scan := scan_at_limit(self.rows, limit):
+        if scan := self.at_limit:
             cause = "The front has left the gauge" if scan.past_gauge else "The area has reached the limit"
             doubt = "" if scan.status == "ok" or scan.past_gauge else ", on a suspect scan"
             return Forecast("reached", f"{cause}{doubt}.", scan.cycle)
@@ -166,6 +189,26 @@ class Analysis:
         stored = [row for row in self.good if getattr(row, name) is not None]
         series = make_series([row.cycle or 0 for row in stored], [getattr(row, name) for row in stored])
         return fracture.values_near(self.area.cycles, series.cycles, series.size)
+
+
+def _shift(correction: Correction) -> int:
+    before, after = correction.value.get("from"), correction.value.get("to")
+    return 0 if correction.kind != "cycle" or before is None or after is None else int(after - before)
+
+
+def _batches(corrections: list[Correction]) -> list[list[Correction]]:
+    """Each correction alone, but many scans that were moved by as much, for one reason, together."""
+    batches = []
+    for (shift, _), group in groupby(corrections, lambda one: (_shift(one), one.reason)):
+        alike = list(group)
+        batches += [alike] if shift and len(alike) > LISTED_MOVES else [[one] for one in alike]
+    return batches
+
+
+def _restarts(history: list[Settings], corrections: list[Correction]) -> list[tuple[Settings, Settings]]:
+    """The settings before and after each change that was not an amendment."""
+    amended = {correction.reason for correction in corrections if correction.kind == "amend"}
+    return [(before, after) for before, after in pairwise(history) if after.reason not in amended]
 
 
 def both_rates(series: Series) -> dict[str, Rates]:

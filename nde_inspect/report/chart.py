@@ -19,6 +19,8 @@ WIDTH, HEIGHT = 560, 330
 LEFT, RIGHT, TOP, BOTTOM = 80, 18, 14, 52
 INK, GRID = "#3d4753", "#e6e9ed"
 FONT = 'font-family="system-ui, Segoe UI, Helvetica, Arial, sans-serif" font-size="13"'
+UPRIGHT = 'transform="rotate(-90)"'
+LETTER = 9.5  # the width of a digit in the larger font that phones get
 CROWD = 120  # above this many, marks are drawn small
 
 # Each mark as path steps from its centre, with the lengths in braces in units of its radius.
@@ -46,6 +48,9 @@ class Axis:
             low, high = math.log10(low), math.log10(high)
         return np.asarray((values - low) / (high - low))
 
+    def scaled(self, label: str, factor: float) -> "Axis":
+        return Axis(label, factor * self.low, factor * self.high, self.log)
+
     def ticks(self) -> list[tuple[float, str]]:
         low, high = sorted((self.low, self.high))
         if self.log and (decades := math.log10(high / low)) >= 0.9:
@@ -68,13 +73,14 @@ def axis_for(label: str, *values: ArrayLike, log: bool = False, zero: bool = Fal
     if log:
         factor = (high / low) ** 0.05 if high > 1.01 * low else 2
         return Axis(label, low / factor, high * factor, log=True)
-    span = high - low if high - low > 1e-6 * abs(high) else abs(high) or 1
-    return Axis(label, low - 0.025 * span, high + 0.05 * span)
+    if high - low <= 1e-6 * abs(high):
+        high = low + (abs(low) or 1)
+    return Axis(label, low - 0.025 * (high - low), high + 0.05 * (high - low))
 
 
 def _tick_text(value: float) -> str:
     if abs(value) >= 1e4:
-        return f"{value / 1e6:g}M" if abs(value) >= 1e6 else f"{value / 1e3:g}k"
+        return f"{value / 1e6:,.9g}M" if abs(value) >= 1e6 else f"{value / 1e3:g}k"
     text = re.sub(r"\.?0*e-0?", "e-", f"{value:.2e}") if 0 < abs(value) < 0.00099 else f"{value:,g}"
     return text.replace("-", "−")
 
@@ -96,10 +102,22 @@ def _text(x: float, y: float, text: str, anchor: str = "middle", colour: str = I
 class Chart:
     """Layers are drawn in the order added. One with a `label` enters the legend, if it has any points."""
 
-    def __init__(self, title: str, x: Axis, y: Axis, *, caption: str = "", height: int = HEIGHT) -> None:
-        self.title, self.caption, self.x, self.y, self.height = title, caption, x, y, height
-        self._inner = (WIDTH - LEFT - RIGHT, height - TOP - BOTTOM)
+    def __init__(
+        self,
+        title: str,
+        x: Axis,
+        y: Axis,
+        *,
+        right: Axis | None = None,
+        caption: str = "",
+        height: int = HEIGHT,
+    ) -> None:
+        """`right` is `y` in another unit."""
+        self.title, self.caption, self.height = title, caption, height
+        self.x, self.y, self._right = x, y, right
+        self._inner = (WIDTH - LEFT - (LEFT if right else RIGHT), height - TOP - BOTTOM)
         self._layers: list[str] = []
+        self._notes: list[str] = []  # may reach into the margin, so they are not clipped
         self._legend: dict[str, str] = {}
 
     def line(
@@ -163,7 +181,7 @@ class Chart:
     def note(self, x: float, y: float, text: str, colour: str = INK, anchor: str = "middle") -> None:
         """Text that stands just above the point."""
         across, down = self._place(x, y)
-        self._layers.append(_text(float(across), float(down) - 5, text, anchor, colour))
+        self._notes.append(_text(LEFT + float(across), TOP + float(down) - 5, text, anchor, colour))
 
     def legend(self) -> list[tuple[Markup, str]]:
         swatch = '<svg viewBox="0 0 22 14" aria-hidden="true">{}</svg>'
@@ -207,8 +225,10 @@ class Chart:
 
     def _body(self) -> str:
         width, height = self._inner
-        grid, labels = "", []
-        for value, text in self.x.ticks():
+        grid, labels, frame = "", list(self._notes), f"M{LEFT},{TOP}v{height}h{width}"
+        ticks = self.x.ticks()
+        needed = LETTER * sum(len(text) + 1 for _, text in ticks)
+        for value, text in ticks[:: math.ceil(needed / width) or 1]:
             at = LEFT + width * float(self.x.fraction(value))
             grid += f"M{at:.1f},{TOP}v{height}"
             labels.append(_text(at, TOP + height + 19, text))
@@ -217,10 +237,16 @@ class Chart:
             grid += f"M{LEFT},{at:.1f}h{width}"
             labels.append(_text(LEFT - 7, at + 4.5, text, "end"))
         labels.append(_text(LEFT + width / 2, self.height - 9, self.x.label))
-        labels.append(_text(-TOP - height / 2, 16, self.y.label, extra='transform="rotate(-90)"'))
+        labels.append(_text(-TOP - height / 2, 16, self.y.label, extra=UPRIGHT))
+        if self._right:
+            frame += f"v{-height}"
+            for value, text in self._right.ticks():
+                at = TOP + height * (1 - float(self._right.fraction(value)))
+                frame += f"M{LEFT + width},{at:.1f}h4"
+                labels.append(_text(LEFT + width + 7, at + 4.5, text, "start"))
+            labels.append(_text(-TOP - height / 2, WIDTH - 6, self._right.label, extra=UPRIGHT))
         layers = f'<svg x="{LEFT}" y="{TOP}" width="{width}" height="{height}">{"".join(self._layers)}</svg>'
-        frame = _path(f"M{LEFT},{TOP}v{height}h{width}", "#8b95a1")
-        return _path(grid, GRID) + layers + frame + "".join(labels)
+        return _path(grid, GRID) + layers + _path(frame, "#8b95a1") + "".join(labels)
 
 
 def _distinct(across: Floats, down: Floats) -> NDArray[np.intp]:

@@ -48,6 +48,7 @@ def _rates(analysis: Analysis) -> bytes:
         "first_cycle": joined("first_cycle"),
         "last_cycle": joined("last_cycle"),
         "resolved": joined("resolved"),
+        "manual": np.concatenate([analysis.by_hand(rates) for rates in methods.values()]),
         "area_cm2": joined("size"),
         "area_rate_cm2_per_cycle": joined("rate"),
         "area_rate_uncertainty": joined("uncertainty"),

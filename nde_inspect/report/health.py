@@ -25,9 +25,8 @@ class Health:
     state: str | None = None  # the daemon's own last word
     heartbeat_age_s: float | None = None
     scan_age_s: float | None = None
-    activity: dict[str, Any] = field(
-        default_factory=dict
-    )  # progress, seconds_left, cycle, next_cycle, notices
+    # progress, seconds_left, cycle, next_cycle, notices
+    activity: dict[str, Any] = field(default_factory=dict)
     alarms: dict[str, str] = field(default_factory=dict)
     undelivered_alarms: int = 0
 
@@ -40,7 +39,7 @@ def read_health(run: Run, analysis: Analysis) -> Health:
         recorded = run.live.recall("alarms") or {}
         alarms |= {key: alarm["message"] for key, alarm in recorded.items() if key in RIG_KEYS}
     scan_age_s = None
-    if beat and analysis.latest:
+    if analysis.latest:
         taken = datetime.fromisoformat(analysis.latest.time_utc)
         scan_age_s = max((datetime.now(UTC) - taken).total_seconds(), 0)
     alive = verdict in ("running", "fault", "holding", "paused")
@@ -76,12 +75,8 @@ def _judge(
         message = "The run's disk is full. Free some space. Do not stop the daemon, which keeps trying."
         return "fault", "bad", "Fault", message
     if beat.age_s > HUNG_S:
-        return (
-            "hung",
-            "bad",
-            "Daemon not responding",
-            "No scans are being taken. Check the run's disk, then restart it.",
-        )
+        message = "No scans are being taken. Check the run's disk, then restart it."
+        return "hung", "bad", "Daemon not responding", message
     if beat.state == "fault":
         return "fault", "bad", "Fault", beat.message
     if beat.state == "holding":

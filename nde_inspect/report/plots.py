@@ -1,12 +1,10 @@
 """The run's plots."""
 
-from collections import defaultdict
-
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from nde_inspect.growth.rates import Rates
-from nde_inspect.growth.series import Floats, grouped, is_good
+from nde_inspect.growth.series import Floats, columns, grouped, is_good
 from nde_inspect.record import Row
 from nde_inspect.report import chart as frame
 from nde_inspect.report.analysis import Analysis, both_rates, front_lengths
@@ -25,17 +23,13 @@ def draw_plots(analysis: Analysis) -> dict[str, Chart]:
 
 
 def _cycle_axis(analysis: Analysis, *cycles: ArrayLike) -> Axis:
-    """Logarithmic where the scans are spaced so."""
+    """Logarithmic where the scans are spaced so. It starts at zero unless they began late in the test."""
     scanned = analysis.area.cycles
     if len(scanned) >= 5 and np.median(scanned) < 0.04 * scanned[-1]:
         label = "Load cycles" + " (0 at the left edge)" * bool(scanned[0] == 0)
         return axis_for(label, scanned, *cycles, log=True)
-    return axis_for("Load cycles", scanned, *cycles, zero=True)
-
-
-def _columns(rows: list[Row]) -> Floats:
-    """Rows: cycle, area and uncertainty, NaN where there is none."""
-    return np.array([(row.cycle, row.area_cm2, row.uncertainty_cm2) for row in rows], float).reshape(-1, 3).T
+    began_late = len(scanned) > 1 and scanned[0] > scanned[-1] / 2
+    return axis_for("Load cycles", scanned, *cycles, [] if began_late else [0, 10])
 
 
 def _draw_limit(chart: Chart, limit: float, unit: str) -> None:
@@ -48,25 +42,20 @@ def _ring(chart: Chart, x: Floats, y: Floats) -> None:
     chart.marks(x, y, "square", VIOLET, "Manual", hollow=True, radius=7.5)
 
 
-def _by_hand(analysis: Analysis, rates: Rates) -> NDArray[np.bool_]:
-    """Which resolved rates span a manual result."""
-    before = np.searchsorted(analysis.manual_cycles, rates.first_cycle)
-    return rates.resolved & (np.searchsorted(analysis.manual_cycles, rates.last_cycle, "right") > before)
-
-
 def _area(analysis: Analysis) -> Chart | None:
     rows = [row for row in analysis.rows if row.cycle is not None]
     if not rows:
         return None
-    kinds = defaultdict(list)
-    for row in rows:
-        flagged = "rejected" if row.area_cm2 is None else "excluded" if row.excluded else "suspect"
-        kinds["good" if is_good(row) else flagged].append(row)
-    cycles, area, error = _columns(rows)
+    cycles, area, error = columns(rows)
+    good, excluded, manual = np.array(
+        [list(map(is_good, rows)), [row.excluded for row in rows], [row.manual for row in rows]]
+    )
+    rejected = np.isnan(area)
     outlook, limit = analysis.forecast, analysis.limits.area_cm2
     tallest = np.nanmax(area, initial=0)
     show_limit = limit is not None and (limit <= REACH * tallest or not tallest)
-    end = cycles[-1] if outlook.band is None else min(outlook.high or np.inf, REACH * cycles[-1])
+    farthest = cycles[0] + REACH * np.ptp(cycles)
+    end = cycles[-1] if outlook.band is None else min(outlook.high or np.inf, farthest)
     y = axis_for("Delaminated area (cm²)", area + error, area, [1.04 * (limit or 0) * show_limit], zero=True)
     chart = Chart("Area against cycles", _cycle_axis(analysis, cycles, [end]), y)
     chart.caption = "Bars are 95 % intervals. Only good scans enter the rates and the forecast."
@@ -79,24 +68,23 @@ def _area(analysis: Analysis) -> Chart | None:
         _draw_limit(chart, limit, " cm²")
     if len(analysis.area) <= CROWD:
         chart.line(analysis.area.cycles, analysis.area.size, BLUE, width=1)
-    x, size, _ = _columns([row for row in rows if row.manual and row.area_cm2 is not None])
-    _ring(chart, x, size)
-    for kind, shape, colour in (("good", "dot", BLUE), ("suspect", "up", AMBER), ("excluded", "dot", GREY)):
-        x, size, half = _columns(kinds[kind])
-        chart.marks(
-            x, size, shape, colour, kind.title(), error=np.nan_to_num(half), hollow=kind == "excluded"
-        )
-    floor = 0.02 * y.high
-    x = _columns(kinds["rejected"])[0]
-    chart.marks(x, np.full_like(x, floor), "cross", RED, "Rejected (no area)")
+    area[rejected], error = 0.02 * y.high, np.nan_to_num(error)
+    _ring(chart, cycles[manual & ~rejected], area[manual & ~rejected])
+    for part, shape, colour, label in (
+        (good, "dot", BLUE, "Good"),
+        (~(good | excluded | rejected), "up", AMBER, "Suspect"),
+        (excluded & ~rejected, "dot", GREY, "Excluded"),
+    ):
+        chart.marks(cycles[part], area[part], shape, colour, label, error=error[part], hollow=colour == GREY)
+    chart.marks(cycles[rejected], area[rejected], "cross", RED, "Rejected (no area)")
     if len(rows) <= CROWD:
-        chart.tips(cycles, np.nan_to_num(area, nan=floor), [(row.scan, _tip(row)) for row in rows])
+        chart.tips(cycles, area, [(row.scan, _tip(row)) for row in rows])
     return chart
 
 
 def _tip(row: Row) -> str:
     size = "" if row.area_cm2 is None else f"{row.area_cm2:.2f} cm², "
-    return f"Cycle {row.cycle:,}: {size}{row.status}"
+    return f"Cycle {row.cycle:,}: {size}{row.status}" + ", excluded" * row.excluded
 
 
 def _extent(rates: Rates) -> Floats:
@@ -119,15 +107,13 @@ def _rate(analysis: Analysis) -> Chart | None:
     limit = analysis.limits.rate_cm2_per_kcycle or np.nan
     near = seen.size and seen.min() / REACH <= limit <= seen.max() * REACH
     y = axis_for("dA/dN (cm² per 1,000 cycles)", seen, telling, [limit] if near else [], log=True)
-    chart = Chart("Growth rate", _cycle_axis(analysis), y)
-    chart.caption = "Bars are 95 % intervals."
-    if analysis.mm_per_cm2:
-        chart.caption += f" For da/dN in mm per 1,000 cycles, multiply by {analysis.mm_per_cm2:.4g}."
+    right = y.scaled("da/dN (mm per cycle)", analysis.mm_per_cm2 / 1000) if analysis.mm_per_cm2 else None
+    chart = Chart("Growth rate", _cycle_axis(analysis), y, right=right, caption="Bars are 95 % intervals.")
     if len(points) < len(analysis.area):
         chart.caption += f" The scans are averaged in {len(points)} groups; rates.csv has every scan's."
     if near:
         _draw_limit(chart, limit, "")
-    manual = _by_hand(analysis, secant)
+    manual = analysis.by_hand(secant) & secant.resolved
     _ring(chart, secant.cycles[manual], 1000 * secant.rate[manual])
     chart.marks(secant.cycles[lost], bounds, "down", GREY, "Within the noise: at most", hollow=True)
     for (name, rates), shape, colour in zip(methods.items(), ("dot", "diamond"), (BLUE, TEAL), strict=True):
@@ -197,7 +183,8 @@ def _length(analysis: Analysis) -> Chart | None:
         "Length at the edges and the centre",
         _cycle_axis(analysis, seen.cycles if seen else []),
         axis_for("Length beyond the insert (mm)", mean, lengths, seen.size if seen else [], zero=True),
-        caption="The mean is area ÷ width. A microscope sees the front at an edge, where it lags.",
+        caption="The mean is area ÷ width."
+        + " A microscope sees an edge, where the front lags." * bool(seen),
     )
     for name, colour, length in zip(
         ("Edge 0", "Centre", "Edge 1"), (AMBER, TEAL, GREY), lengths.T, strict=True
@@ -238,11 +225,11 @@ def _paris(analysis: Analysis) -> Chart | None:
             ends, paris.rate(ends), TEAL, f"Fit, m = {paris.exponent:.2f} ± {paris.exponent_uncertainty:.2f}"
         )
         chart.caption = (
-            f"da/dN = C × Gmax^m in these units, with log₁₀ C = {paris.log10_coefficient:.3f}, from "
+            f"da/dN = C × Gmaxᵐ in these units, with log₁₀ C = {paris.log10_coefficient:.3f}, from "
             f"{steps.fitted.sum()} secant increments; ± is a 95 % interval. "
         ).replace("-", "−")
     chart.caption += f"Left out as within the noise: {(~resolved).sum()}. No standard is claimed."
-    manual = _by_hand(analysis, rates)
+    manual = analysis.by_hand(rates) & resolved
     _ring(chart, steps.g_j_m2[manual], rates.rate[manual])
     for part, colour, label in (
         (steps.fitted, BLUE, "Fitted"),

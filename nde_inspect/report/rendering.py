@@ -84,7 +84,7 @@ def _old_and_new(changes: Mapping[str, Sequence[object]]) -> str:
     )
 
 
-def _differences(after: Settings, before: Settings) -> str:
+def _differences(before: Settings, after: Settings) -> str:
     old, new = dict(_flat(before.in_force)), dict(_flat(after.in_force))
     changes = {key: (old.get(key), new.get(key)) for key in old | new if old.get(key) != new.get(key)}
     return _old_and_new(changes) or "No change in what is listed above"
@@ -106,10 +106,10 @@ def _change(correction: Correction) -> str:
 
 
 def _tally(rows: list[Row]) -> str:
-    counts = Counter("excluded" if row.excluded else row.status for row in rows)
-    counts["manual"] = sum(row.manual for row in rows)
-    kinds = ("ok", "suspect", "rejected", "excluded", "manual")
-    return ", ".join(f"{counts[kind]:,} {kind}" for kind in kinds if counts[kind])
+    counts = Counter(["excluded" if row.excluded else row.status for row in rows])
+    kinds, manual = ("ok", "suspect", "rejected", "excluded"), sum(row.manual for row in rows)
+    tally = ", ".join(f"{counts[kind]:,} {kind}" for kind in kinds if counts[kind])
+    return f"{tally}; of these, {manual:,} manual" if manual else tally
 
 
 _environment = Environment(

@@ -155,7 +155,7 @@ def _changes() -> Response:
     answer["title"] = f"{'Alarm · ' * bool(health.alarms)}{health.title} · {view.analysis.specimen['name']}"
     if request.args.get("token") != view.token:
         answer["parts"] |= view.parts
-        answer["scans"] = list(view.analysis.by_scan)
+        answer["scans"], answer["newest"] = list(view.analysis.by_scan), max(view.analysis.by_scan, default=0)
     return jsonify(answer)
 
 

@@ -90,6 +90,8 @@ def test_the_viewer_on_a_phone_and_a_server_that_dies(browser, grown, add):
         expect(page.locator("#scan")).to_contain_text("Cycle 160,000")
         assert page.evaluate("document.documentElement.scrollWidth") == 360
 
+        add(grown, 150_000, 8.66)  # a file that comes late is still the one to show
+        expect(page.locator("#scan")).to_contain_text("Cycle 150,000")
         page.get_by_label("Earlier scan").click()
         expect(page.locator("#scan")).to_contain_text("Cycle 140,000")
         expect(page.get_by_alt_text("The scan, with what was found")).to_be_visible()
@@ -98,7 +100,7 @@ def test_the_viewer_on_a_phone_and_a_server_that_dies(browser, grown, add):
         expect(page.get_by_alt_text("The scan, with what was found")).to_be_hidden()
 
         add(grown, 180_000, 9.49)  # the viewer stays on the scan that was chosen
-        expect(page.locator("#position")).to_have_text("8 of 10")
+        expect(page.locator("#position")).to_have_text("8 of 11")
         page.locator("#plot-area [data-scan='2']").click()
         expect(page.locator("#scan")).to_contain_text("Cycle 20,000")
 

@@ -36,3 +36,8 @@ def test_thinning_keeps_an_outlier():
     plain = drawn(y)
     y[4321] = 0.9
     assert drawn(y) == plain + 1 < 400
+
+
+def test_long_tick_labels_are_thinned():
+    late = Chart("", axis_for("", [1_200_000_000, 1_200_120_000]), axis_for("", [0]))
+    assert 2 <= late.inline().count("M</text>") <= 4

@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 
 from benchmarks.common import COMMAND
+from nde_inspect.config import parse_config
+from nde_inspect.correcting import set_cycle
 from nde_inspect.publishing import publish_report, read_inputs
 from nde_inspect.report import write_report
 
@@ -91,9 +93,45 @@ def test_manual_results_and_every_correction_are_shown(grown, add):
         assert text in page
     for name in ("area", "rate", "length"):
         assert "Manual" in (grown.folder / "exports" / f"{name}.svg").read_text(encoding="utf-8")
+    assert [line["manual"] for line in table(grown, "rates.csv")[7:9]] == ["False", "True"]
 
 
-def test_routine_events_do_not_hide_a_fault(grown):
+def test_a_long_runs_shift_of_cycles_is_one_entry(new_run, add):
+    run = new_run()
+    with run.transaction():
+        for cycle in range(30):
+            add(run, 1000 * cycle, cycle / 10)
+    set_cycle(run, run.rows()[2], 2500, "counter was off", and_later=True)
+    page = html(run)
+    assert page.count("counter was off") == 1
+    assert all(text in page for text in ("2,000 → 2,500", "27 more scans", "29,000 → 29,500"))
+
+
+def test_a_change_of_settings_is_listed_once(new_run):
+    run = new_run()
+    for area_cm2, reason in ((7, "amended"), (8, "restarted")):
+        changed = run.settings()
+        changed["alarms"]["area_cm2"] = area_cm2
+        run.add_settings(changed, changed, reason)
+    run.add_correction("amend", None, {"alarms.area_cm2": [None, 7]}, "amended")
+    page = html(run)
+    assert (page.count("none → 7"), page.count("7 → 8")) == (1, 1)
+
+
+def test_a_scan_with_no_cycle_goes_by_its_file(new_run, add):
+    run = new_run()
+    add(run, None, 2, name="loose.png")
+    page = html(run)
+    assert "In loose.png" in page
+    assert "in no plot or rate: 1." in page
+    assert "ycle –" not in page
+
+
+def test_a_limit_beyond_the_gauge_is_pointed_out(new_run):
+    assert "leave the gauge at 22.5 cm²" in html(new_run({"insert_end_mm": 10}, alarms={"area_cm2": 24}))
+
+
+def test_routine_events_do_not_hide_a_fault(grown, client):
     with grown.transaction():
         grown.add_event("fault", "The stage was unplugged.")
         for _ in range(400):
@@ -101,6 +139,7 @@ def test_routine_events_do_not_hide_a_fault(grown):
     page = html(grown)
     assert "The stage was unplugged." in page
     assert "21 of 401 are listed" in page
+    assert "The stage was unplugged." in client.get("/").text
 
 
 def test_users_text_stays_text(new_run, add, client):
@@ -214,6 +253,11 @@ def test_microscope_readings_are_plotted_and_a_bad_table_is_named(new_run, add, 
     assert "</svg>Microscope" in html(run)
     seen = read_inputs(run).microscope
     assert (seen.cycles.tolist(), seen.size.tolist()) == ([20_000], [12.5])
+
+
+def test_another_file_changes_only_the_keys_that_it_sets(grown, tmp_path):
+    settings = read_inputs(grown, parse_config({"growth": {"microscope": MICROSCOPE}}, tmp_path)).settings
+    assert (settings["alarms"]["area_cm2"], settings["growth"]["microscope"]["length_zero"]) == (10, 50)
 
 
 def test_the_command_can_try_another_limit_elsewhere(grown, tmp_path):

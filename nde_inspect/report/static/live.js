@@ -8,7 +8,8 @@ const slider = byId("slider");
 let token = "";
 let heard = new Date();
 let scans = [];
-let chosen = null; // the scan in the viewer; null follows the last one
+let newest = null; // the scan taken last, which need not have the highest cycle
+let chosen = null; // the scan in the viewer; null follows the newest
 let asked = 0;
 
 async function get(path) {
@@ -25,7 +26,7 @@ async function poll() {
     document.querySelector("details").open = wasOpen;
     document.title = changes.title;
     if (changes.scans) {
-      scans = changes.scans;
+      ({ scans, newest } = changes);
       await showScan();
     }
     token = changes.token;
@@ -49,7 +50,7 @@ function showContact(made, cause) {
 async function showScan() {
   byId("viewer").hidden = !scans.length;
   if (!scans.length) return;
-  const index = scans.includes(chosen) ? scans.indexOf(chosen) : scans.length - 1;
+  const index = scans.indexOf(scans.includes(chosen) ? chosen : newest);
   slider.max = scans.length - 1;
   slider.value = index;
   byId("earlier").disabled = index === 0;
@@ -65,7 +66,7 @@ async function showScan() {
 }
 
 function choose(index) {
-  chosen = index >= scans.length - 1 ? null : scans[Math.max(index, 0)];
+  chosen = scans[index] === newest ? null : scans[index];
   showScan().catch(() => (token = "")); // the next poll tries again
 }
 
