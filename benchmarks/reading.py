@@ -45,12 +45,14 @@ def photographs(folder: Path) -> bool:
         "colour.tif": lambda: colour,
         "colour-alpha.tif": lambda: np.dstack([colour, np.full_like(grey, 255)]),
         "float.tif": lambda: grey.astype(np.float32),
+        "float-zip.tif": lambda: grey + np.random.default_rng(0).random(grey.shape, np.float32),
         "colour-16-bit.tif": lambda: colour * np.uint16(200),
     }
     worst = 0.0
     for name, make in pictures.items():
         path = folder / name
-        cv2.imwrite(str(path), make(), [cv2.IMWRITE_TIFF_COMPRESSION, 1] if name.endswith("tif") else [])
+        packing = [cv2.IMWRITE_TIFF_COMPRESSION, 8 if "zip" in name else 1]
+        cv2.imwrite(str(path), make(), packing if name.endswith("tif") else [])
         seconds, peak_kb = map(float, subprocess.check_output([sys.executable, "-c", READER, path]).split())
         worst = max(worst, peak_kb * 1.024e-3)
         print(

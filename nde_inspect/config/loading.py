@@ -142,7 +142,7 @@ def _syntax_mistake(error: Exception) -> str:
     elif "double-quoted" in problem:
         advice = "Put text with backslashes in single quotes."
     else:
-        advice = "Check the indentation, put a space after each colon, and quote text that holds : * or %."
+        advice = "Check the indentation, put a space after each colon, and quote text that holds : * { or %."
     return f"line {error.problem_mark.line + 1}: {problem}. {advice}"
 
 

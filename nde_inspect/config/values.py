@@ -19,6 +19,8 @@ def _number(value: Any, info: ValidationInfo) -> Any:
     if "_" in (key := info.field_name or ""):
         unit = "mm" if key == "mm_per_px" else key.rpartition("_")[2]
         value = re.sub(rf"(?<=\d) ?{unit}$", "", value.replace("²", "2"), flags=re.IGNORECASE)
+        if unit in ("mm", "cm2") and re.fullmatch(r"-?[1-9]\d{0,2},000", value):  # as a micrometer shows it
+            raise ValueError(f"{value!r} could mean {value[:-4]} or {value[:-4]}000. Write the one you mean")
     return parse_number(value)
 
 

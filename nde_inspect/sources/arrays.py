@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from nde_inspect.results import Scan, ScanError
 from nde_inspect.sources import limits
-from nde_inspect.sources.grids import LEAST_SIDE, grid_matrix, grid_unnamed, is_axis
+from nde_inspect.sources.grids import LEAST_SIDE, grid_matrix, grid_unnamed, is_axis, unwound
 from nde_inspect.sources.kinds import CutOffError
 from nde_inspect.sources.matlab import Variable, mat5_variables, mat73_variables
 from nde_inspect.sources.options import Options, choose_page
@@ -103,7 +103,8 @@ def _from_workspace(variables: dict[str, Variable], options: Options) -> Scan:
     images = images or [name for name, variable in variables.items() if _is_point_list(variable.shape)]
     if not images:
         raise ScanError(
-            "this workspace holds no matrix of readings. Save the scan as a plain numeric matrix."
+            "this workspace holds no matrix of readings. Save the scan as a plain numeric matrix, "
+            "or as one of three columns: [x y value]."
         )
     if len(images) > 1:
         raise ScanError(
@@ -126,6 +127,7 @@ def _scan(array: NDArray[Any], variables: dict[str, Variable], options: Options)
     if array.ndim == 3 and not _is_colour(array, options):
         pages = np.moveaxis(array, int(np.argmin(array.shape)), 0)
         array = pages[choose_page(len(pages), options)]
+    array = unwound(array) if array.ndim == 2 else array
     (x, x_unit), (y, y_unit) = (_axis(variables, name, options) for name in "xy")
     if array.ndim == 2 and x is not None and y is not None:
         if (len(y), len(x)) != array.shape:

@@ -191,6 +191,8 @@ def find_dialect(lines: Sequence[str]) -> Dialect:
     choices = [
         mark for mark in ";\t|" if 2 * sum(mark in line.strip() for line in sample[-4:]) > len(sample[-4:])
     ]
+    if not choices and re.fullmatch(r"([-+]?\d+(,\d+)?([eE][-+]?\d+)?( |$)){3,}", "".join(sample[-1:])):
+        choices = [" "]
     choices = choices or [mark for mark in ", ;\t|" if any(mark in line for line in sample)]
     shapes = re.sub(r"[^\w\n,;\t| \".+-]", "a", "\n".join(sample))  # no escapes, no other quotes
     found = Detector().detect(shapes, delimiters=choices) if choices else None

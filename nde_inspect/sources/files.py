@@ -66,7 +66,8 @@ def _decode(data: bytes, name: str, options: Options, *, keep_colour: bool = Fal
             "the file is empty. Save it again."
         )
     if suffix in BINARY_SUFFIXES:
-        raise CutOffError(f"this is damaged, or is no {suffix} file. Save or copy it again.")
+        advice = "Save it with -v7." if suffix == ".mat" else "Save or copy it again."
+        raise CutOffError(f"this is damaged, or is no {suffix} file that is read. {advice}")
     if suffix in FOREIGN_SCAN_SUFFIXES:
         raise ScanError(f"{suffix} files are not read. Save the scan as {FORMATS}.")
     from nde_inspect.sources.text_scans import decode_text_scan

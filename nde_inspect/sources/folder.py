@@ -1,6 +1,7 @@
 """Which of a folder's files are scans, and of which cycles."""
 
 import os
+import re
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -11,6 +12,14 @@ from nde_inspect.results import NdeError, NotAScanError, ScanError, SettingsErro
 from nde_inspect.sources.files import read_scan
 from nde_inspect.sources.kinds import BINARY_SUFFIXES, CYCLE_LIST, why_skipped
 from nde_inspect.sources.names import CycleError, cycle_from_name
+
+_FILE_NAMES = (
+    *("file", "file name", "Datei", "Dateiname", "fichier", "path"),
+    *("image", "photo", "picture", "Bild", "Foto", "name", "scan"),
+)
+_IN_THOUSANDS = re.compile(
+    r"(?<![a-z])[km](?:c|cyc\w*|zyk\w*)?(?![a-z])|kilo|thousand|tausend|tsd|mio|million|10|1e", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -43,7 +52,7 @@ class Cycles:
 
     def read_list(self, path: Path) -> None:
         """Raises SettingsError, and then keeps what was listed before."""
-        self._unlisted = f"it has no cycle in {CYCLE_LIST}. Add it there."
+        self._unlisted = f"The file has no cycle in {CYCLE_LIST}. Add it there."
         try:
             self._listed = _read_cycle_list(path)
         except NdeError as error:
@@ -94,6 +103,12 @@ def list_folder(folder: Path | str, pattern: str | None = None) -> Listing:
     for cycle, group in groupby(scans, key=lambda scan: scan.cycle):
         if len(names := [scan.path.name for scan in group]) > 1 and cycle is not None:
             warnings.append(f"{len(names)} files are for cycle {cycle:,}: {', '.join(names)}. All are kept.")
+    known = [scan.cycle for scan in scans if scan.cycle is not None]
+    if len(known) > 2 and known == list(range(known[0], known[0] + len(known))):
+        warnings.append(
+            f"The files are taken as cycles {known[0]:,} to {known[-1]:,}, one by one. "
+            f"If those are serial numbers, give the cycles in {CYCLE_LIST} and run this again."
+        )
     return Listing(tuple(scans), tuple(skipped), tuple(warnings))
 
 
@@ -117,14 +132,16 @@ def _read_cycle_list(path: Path) -> dict[str, int]:
     from nde_inspect.sources.tables import TableError, read_table
 
     table = read_table(path, CYCLE_NAMES)
-    file = table.find("file", "file name", "scan", "image", "datei", "dateiname", "fichier", "name", "path")
-    cycle = table.find(*CYCLE_NAMES)
+    file = table.find(*_FILE_NAMES)
+    cycle = table.find(*CYCLE_NAMES[:-1], "count", "N")  # N may also number the rows
     if len(table.names) == 2:
         if file is None:
             file = 1 - cycle if cycle is not None else int(table.is_numeric(0) and not table.is_numeric(1))
         cycle = 1 - file
     if file is None or cycle is None:
         raise TableError("needs a column of file names and one of cycles. Head them `file` and `cycle`.")
+    if _IN_THOUSANDS.search(f"{table.names[cycle]} {table.units[cycle]}"):
+        raise TableError(f"{table.names[cycle]!r} is not in single cycles. Head it `cycle`, and write 20K.")
     listed: dict[str, int] = {}
     for row, (name, text) in enumerate(zip(table.text(file), table.text(cycle), strict=True)):
         if name and text:

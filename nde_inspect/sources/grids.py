@@ -18,6 +18,9 @@ _ON_NODE = 0.05  # a position this near a node is at it: rounding and encoder ji
 _WIDEST_BRIDGE = 1.6  # readings farther apart have a missing one between them
 _WIDEST_ROW = 0.7  # spread of one row's positions across the rows
 _LEAST_FILL = 0.3  # share of nodes with a reading, below which the points form no raster
+_LINES_COMPARED = 200
+_LEAST_COMPARED = 400  # pairs of readings; fewer could fit better by chance
+_TURNED_FITS = 0.85  # difference between neighbouring lines with one turned round ÷ as saved; else 1 or more
 _MM_PER = {"mm": 1.0, "um": 1e-3, "µm": 1e-3, "μm": 1e-3, "cm": 10.0, "m": 1e3, "in": 25.4, "inch": 25.4}
 
 
@@ -53,6 +56,21 @@ def grid_matrix(pixels: NDArray[Any], x: Floats | None, y: Floats | None) -> Gri
             pixels = _resample(along / step, pixels, count)
         steps.append(step)
     return Grid(pixels, (steps[0], steps[1]))
+
+
+def unwound(pixels: NDArray[Any]) -> NDArray[Any]:
+    """A matrix of a serpentine scan may hold every other line backwards, as it was read. Turn those round."""
+    for lines in (pixels, pixels.T):
+        pick = 2 * (len(lines) // _LINES_COMPARED + 1)
+        odd = lines[1::pick].astype(float)
+        even = lines[::pick][: len(odd)]
+        as_saved, turned = (np.abs(even - other) for other in (odd, odd[:, ::-1]))
+        read = np.isfinite(as_saved + turned)
+        if read.sum() >= _LEAST_COMPARED and turned[read].sum() < _TURNED_FITS * as_saved[read].sum():
+            straight = lines.copy()
+            straight[1::2] = lines[1::2, ::-1]
+            return straight if lines is pixels else straight.T
+    return pixels
 
 
 def grid_points(x: Floats, y: Floats, values: Floats) -> Grid:
@@ -91,6 +109,14 @@ class _Rows:
 
 def _rows(across: Floats) -> _Rows | None:
     """Group the points by their position across the rows; None if they fall into no rows."""
+    fine = _rows_parted(across, 0.25)
+    if fine and np.bincount(fine.index).min() >= LEAST_SIDE:
+        return fine
+    coarse = _rows_parted(across, 0.6)  # much jitter splits a few points off each row
+    return min(filter(None, (fine, coarse)), key=lambda rows: rows.unevenness, default=None)
+
+
+def _rows_parted(across: Floats, jitter_share: float) -> _Rows | None:
     ordered = np.unique(across)
     if len(ordered) < 2:
         return None
@@ -98,7 +124,7 @@ def _rows(across: Floats) -> _Rows | None:
     # Most of the span lies in the gaps between rows, however many small gaps the jitter makes.
     sizes = np.sort(gaps)
     share = np.cumsum(np.minimum(sizes, (ordered[-1] - ordered[0]) / LEAST_SIDE))
-    ends = np.flatnonzero(gaps > 0.4 * sizes[np.searchsorted(share, share[-1] / 4)])
+    ends = np.flatnonzero(gaps > 0.4 * sizes[np.searchsorted(share, share[-1] * jitter_share)])
     starts = ordered[np.append(0, ends + 1)]
     index = np.searchsorted(starts, across, side="right") - 1
     positions = np.bincount(index, across) / np.bincount(index)

@@ -1,11 +1,13 @@
 """PNG, TIFF, BMP, JPEG and PGM files. Pillow reads the header, so that limits apply first; OpenCV decodes."""
 
 import math
+import struct
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib import import_module
 from io import BytesIO
+from itertools import accumulate
 from typing import Any
 
 import cv2
@@ -26,10 +28,14 @@ _SIGNATURES = {
 }
 # TIFF tags
 _WIDTH, _HEIGHT, _BITS, _COMPRESSION, _PHOTOMETRIC = 256, 257, 258, 259, 262
-_STRIP_OFFSETS, _SAMPLES, _STRIP_BYTES, _PLANAR, _SAMPLE_FORMAT = 273, 277, 279, 284, 339
+_STRIP_OFFSETS, _SAMPLES, _STRIP_BYTES, _PLANAR, _EXTRA, _SAMPLE_FORMAT = 273, 277, 279, 284, 338, 339
+_STRIP_ROWS = 278
+_DECODED_BY = (256, 258, 259, 262, 266, 277, 278, 317, 320, 338, 339)  # how a strip's bytes become pixels
 _WHITE_IS_ZERO, _GREY, _RGB = 0, 1, 2
 _SEPARATE_PLANES = 2
 _PLAIN_LAYOUTS = ((_GREY, 1), (_RGB, 3), (_RGB, 4))  # with the samples in a pixel
+_TIFF_ADVICE = " If it is whole, save it as integers or 32-bit floats, uncompressed or with LZW or ZIP."
+_BANDS = 16
 _MAX_PAGES = 10_000
 _LARGE_PIXELS = 16_000_000  # above this, planes that measuring can do without are not decoded
 
@@ -41,6 +47,7 @@ class _Page:
     deep: bool = False  # more than 8 bits a sample
     inverted: bool = False  # the decoder leaves white as zero
     planar: bool = False
+    channels: int = 1  # of a grey picture, without its transparency
     tags: Mapping[int, Any] | None = None
 
 
@@ -50,9 +57,9 @@ def image_format(data: bytes) -> str | None:
 
 
 def decode_image(data: bytes, kind: str, options: Options, *, keep_colour: bool) -> NDArray[Any]:
-    """Rows × columns, or rows × columns × RGB(A), as stored: a camera's orientation tag is not applied."""
-    advice = "Save it again, uncompressed or with LZW or ZIP." if kind == "Tiff" else "Save or copy it again."
-    damaged = CutOffError(f"this {kind.upper()} image is damaged or cut off. {advice}")
+    """Rows × columns, or rows × columns × RGB(A). A JPEG's orientation tag is not applied."""
+    advice = _TIFF_ADVICE if kind == "Tiff" else ""
+    damaged = CutOffError(f"this {kind.upper()} image is damaged or cut off. Save or copy it again.{advice}")
     try:
         with warnings.catch_warnings(action="ignore"):
             pages = _tiff_pages(data) if kind == "Tiff" else _pages(data, kind)
@@ -65,8 +72,12 @@ def decode_image(data: bytes, kind: str, options: Options, *, keep_colour: bool)
     limits.check_pixels(page.rows, page.columns)
     if page.planar and page.deep:
         raise ScanError("this TIFF keeps its colours in separate planes. Save it in grey, or interleaved.")
+    if page.channels > 1:
+        raise ScanError(
+            f"this TIFF holds {page.channels} channels. Save the detector's in a file of its own."
+        )
 
-    flags = cv2.IMREAD_UNCHANGED
+    flags, pixels = cv2.IMREAD_UNCHANGED, None
     if page.rows * page.columns > _LARGE_PIXELS:
         if page.tags and not page.planar and (pixels := _in_place(data, page.tags)) is not None:
             return pixels
@@ -74,7 +85,10 @@ def decode_image(data: bytes, kind: str, options: Options, *, keep_colour: bool)
         # A deep picture is never in false colour, and has bits to spare for the decoder's own grey.
         if keep_colour or options.channel not in (None, "grey") or not page.deep:
             flags |= cv2.IMREAD_ANYCOLOR
-    pixels = _decode(data, flags, index)
+        if page.tags and not page.planar:
+            pixels = _in_bands(data, page.tags, flags)
+    if pixels is None:
+        pixels = _decode(data, flags, index)
     if pixels is None:
         raise damaged
     if page.inverted:
@@ -101,6 +115,33 @@ def _in_place(data: bytes, tags: Mapping[int, Any]) -> NDArray[Any] | None:
         return None
     pixels = np.require(pixels, dtype.newbyteorder("="), "A")
     return pixels[..., 0] if samples == 1 else pixels
+
+
+def _in_bands(data: bytes, tags: Mapping[int, Any], flags: int) -> NDArray[Any] | None:
+    """A compressed TIFF, decoded a few strips at a time, as OpenCV copies all that it decodes."""
+    from PIL.TiffImagePlugin import ImageFileDirectory_v2
+
+    try:
+        strips = list(zip(tags[_STRIP_OFFSETS], tags[_STRIP_BYTES], strict=True))
+        rows, strip_rows, step = tags[_HEIGHT], tags[_STRIP_ROWS], len(strips) // _BANDS + 1
+        if len(strips) < _BANDS or strip_rows < 1:
+            return None
+        for first in range(0, rows, step * strip_rows):
+            parts = [data[start : start + size] for start, size in strips[first // strip_rows :][:step]]
+            header, band = ImageFileDirectory_v2(prefix=data[:2]), BytesIO()
+            header.update({tag: tags[tag] for tag in _DECODED_BY if tag in tags})
+            header[_HEIGHT], header[_STRIP_BYTES] = min(step * strip_rows, rows - first), [*map(len, parts)]
+            header[_STRIP_OFFSETS] = [*accumulate(map(len, parts[:-1]), initial=0)]
+            header.save(band)
+            band.writelines(parts)
+            if (decoded := _decode(band.getvalue(), flags, 0)) is None:
+                return None
+            if not first:
+                pixels = np.empty((rows, *decoded.shape[1:]), decoded.dtype)
+            pixels[first : first + header[_HEIGHT]] = decoded
+    except (LookupError, TypeError, ValueError, struct.error):  # tiled, or damaged
+        return None
+    return pixels
 
 
 def _decode(data: bytes, flags: int, index: int) -> NDArray[Any] | None:
@@ -135,12 +176,14 @@ def _tiff_pages(data: bytes) -> list[_Page]:
         offset = stream.seek(tags.next)
         tags.load(stream)
         deep = max(tags.get(_BITS, (1,))) > 8
+        is_grey = tags.get(_PHOTOMETRIC) in (_WHITE_IS_ZERO, _GREY)
         pages[offset] = _Page(
             int(tags[_HEIGHT]),
             int(tags[_WIDTH]),
             deep,
             inverted=deep and tags.get(_PHOTOMETRIC) == _WHITE_IS_ZERO,
             planar=tags.get(_PLANAR) == _SEPARATE_PLANES and tags.get(_SAMPLES, 1) > 1,
+            channels=tags.get(_SAMPLES, 1) - any(tags.get(_EXTRA, ())) if is_grey else 1,
             tags={tag: tags[tag] for tag in tags if tag <= _SAMPLE_FORMAT},
         )
     return list(pages.values())

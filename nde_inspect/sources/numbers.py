@@ -9,7 +9,7 @@ from nde_inspect.results import SettingsError
 MAX_COUNT = 10**15  # exact as a float, and far beyond any fatigue test
 
 _SHAPE = re.compile(r"([+-]?)([\d.,][\d.,' _]{0,40}?)([eE][+-]?\d{1,3})? ?([kKM]?)", re.ASCII)
-_TYPOGRAPHY = str.maketrans({"\u00a0": " ", "\u202f": " ", "\u2009": " ", "’": "'", "−": "-"})
+_TYPOGRAPHY = str.maketrans({"\u00a0": " ", "\u202f": " ", "\u2009": " ", "’": "'", "−": "-", "–": "-"})
 _GROUPED = re.compile(r"[1-9]\d{0,2}([.,' _])\d{3}(?:\1\d{3})*|[1-9]\d?(?:,\d\d)+,\d{3}")  # or in lakhs
 _FACTORS = {"": 1, "k": 10**3, "K": 10**3, "M": 10**6}
 
@@ -57,7 +57,7 @@ def _readings(text: str) -> list[Decimal]:
                 whole.isdigit() or _GROUPED.fullmatch(whole) or (fraction and not whole)
             ):
                 spellings.append(re.sub(r"\D", "", whole) + "." + fraction)
-        if digits.isdigit() or (_GROUPED.fullmatch(digits) and not exponent):
+        if digits.isdigit() or (_GROUPED.fullmatch(digits) and not exponent and suffix != "M"):
             spellings.append(re.sub(r"\D", "", digits))
         readings = [Decimal(sign + spelling + exponent) * _FACTORS[suffix] for spelling in spellings]
     if not readings:

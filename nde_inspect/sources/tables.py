@@ -80,7 +80,12 @@ class Table(Header):
         return [self.count(row, column) for row in range(len(self.rows))]
 
     def count(self, row: int, column: int) -> int:
-        cell = self.dialect.cell(self.rows[row], column)
+        cell, beside = (self.dialect.cell(self.rows[row], c) for c in (column, column + 1))
+        split = self.dialect.delimiter == "," and re.fullmatch(r"[1-9]\d{0,2},\d{3}", f"{cell},{beside}")
+        if split and (beside[0] == "0" or self.widths[row] > self.widths.min()):
+            raise TableError(
+                f"{self._place(row, column)}: {split[0]} could be one number or two. Leave out the comma."
+            )
         if re.fullmatch(r"[1-9]\d{0,2}\.000", cell) and (
             self.dialect.decimal == "," or self.dialect.delimiter == ";"
         ):
@@ -161,7 +166,7 @@ def parse_table(lines: Sequence[str], heading: Sequence[str] = ()) -> Table:
         if any(map(looks_numeric, dialect.split(rows[row])[room:])):
             raise TableError(
                 f"line {kept[row] + 1} has {widths[row]} cells, where {room} are expected. "
-                "Look for a decimal comma or a lost line break there."
+                "Look for a comma in a number, or a lost line break."
             )
     header = make_header(names, units, width)
     title = tuple(lines[index].strip(_BLANK) for index in filled[: filled.index(min([first, *above]))])

@@ -8,7 +8,15 @@ import numpy as np
 from nde_inspect.results import NotAScanError, Scan, ScanError
 from nde_inspect.sources import limits
 from nde_inspect.sources.dialects import is_text, looks_numeric
-from nde_inspect.sources.grids import LEAST_SIDE, Floats, grid_matrix, grid_points, grid_unnamed, is_axis
+from nde_inspect.sources.grids import (
+    LEAST_SIDE,
+    Floats,
+    grid_matrix,
+    grid_points,
+    grid_unnamed,
+    is_axis,
+    unwound,
+)
 from nde_inspect.sources.headers import split_unit
 from nde_inspect.sources.kinds import CutOffError
 from nde_inspect.sources.options import Options, choose_page
@@ -18,6 +26,7 @@ _POSITION = r"(?:pos(?:ition)?|stage|motor|coord(?:inate)?|axis|achse|weg|actual
 _READING = re.compile(
     r"value|signal|intensit|transmi|volt|power|detector|photo|reading|wert|spannung|leistung|valeur", re.I
 )
+_BESIDE = re.compile(r"laser ?(power|current|leistung|strom)|\bref|monitor|supply|\btemp", re.IGNORECASE)
 _AXIS_UNIT = re.compile(r"\b[xy](?:_| ?[(\[/] ?| in )([mcuµμ]?m|in)\b", re.IGNORECASE)
 _LVM_ROW = re.compile(r"[-+\d\t,]|X_Value|NaN|Inf")
 _ALIKE = 0.8  # correlation above which two blocks of a file show the same coupon
@@ -28,7 +37,7 @@ def decode_text_scan(data: bytes, options: Options) -> Scan:
     try:
         lines = decode_lines(data)
     except TableError as error:
-        raise NotAScanError("not a scan: it is neither an image nor text.") from error
+        raise NotAScanError(f"not a scan: {error}") from error
     if lines[0].startswith("LabVIEW Measurement"):
         lines = [line if _LVM_ROW.match(line) else "" for line in lines]
     if not _mostly_numbers(lines):
@@ -110,9 +119,10 @@ def _value_column(table: Table, others: list[int], varying: list[int], options: 
     if options.value_column:
         return table.column(options.value_column)
     others = [c for c in others if c in varying and (np.diff(table.values[:, c]) < 0).any()] or others
+    others = [column for column in others if not _BESIDE.search(table.names[column])] or others
     likely = [column for column in others if _READING.search(table.names[column])] or others
     if not likely:
-        raise NotAScanError("not a scan: it lists positions, but no readings.")
+        raise NotAScanError("not a scan: it lists positions, but no readings that are plain numbers.")
     if len(likely) > 1:
         names = " or ".join(repr(table.names[column]) for column in likely[:10])
         raise ScanError(f"the readings could be in {names}. Set files.value_column to the detector's.")
@@ -146,7 +156,7 @@ def _matrix(table: Table, columns: list[int], lines: Sequence[str], options: Opt
         x, y = (axis if axis is not None and is_axis(axis) else None for axis in (x, y))
     if y is None:
         values = _with_gaps(values, numbers.tolist(), lines, options)
-    grid = grid_matrix(values, x, y)
+    grid = grid_matrix(unwound(values), x, y)
     stated = _AXIS_UNIT.search(" ".join([*table.title, table.names[0]]))
     unit = stated[1] if stated else table.units[0] or options.axis_unit
     return Scan(grid.pixels, grid.step_mm(unit, unit) if x is not None and y is not None else None)

@@ -25,6 +25,7 @@ SETTLE_S = 1.0  # a file is looked at once it has not changed for this long
 # A file that does not seem whole is handed over all the same once it has stood still for this long.
 PATIENCE_S = 60.0
 TEXT_PATIENCE_S = 300.0  # scanners append text row by row, and a row can take minutes
+_BACK_OFF = 4  # a text that goes on again and again must stand still so much longer each time
 _ENDS_WITH_A_MARK = ("Png", "Jpeg")  # other files may be allocated at full size first, and filled in later
 _CLOCK_TICK_S = 2.0  # FAT keeps times no finer, so a folder can change twice under one time
 _RECENT = 8  # files checked for changes at every poll
@@ -80,6 +81,7 @@ class FolderWatch:
         self._cycles = Cycles(pattern)
         self._without_cycle = set(without_cycle)
         self._text_shape: tuple[int, ...] | None = None
+        self._regrown: dict[str, int] = {}  # how often the latest text has gone on after it seemed whole
         self._offered: tuple[Arrival, tuple[int, ...] | None] | None = None
         self._notes: list[str] = []
         self._noted: set[str] = set()
@@ -102,7 +104,10 @@ class FolderWatch:
     def done(self, arrival: Arrival) -> None:
         """The arrival is stored."""
         if self._offered:
-            self._text_shape = self._offered[1] or self._text_shape
+            shape = self._offered[1]
+            grew = arrival.changed and shape not in (None, self._text_shape)
+            self._regrown = {arrival.name: self._regrown.get(arrival.name, 0) + 1} if grew else {}
+            self._text_shape = shape or self._text_shape
         self._offered = None
         self._taken[arrival.name] = arrival.sha256
         (self._without_cycle.add if arrival.cycle is None else self._without_cycle.discard)(arrival.name)
@@ -180,7 +185,8 @@ class FolderWatch:
         for name, waiting in list(self._waiting.items()):
             signature = self._signature(name)
             if signature != waiting.signature:
-                waiting.signature, waiting.since, waiting.look_at = signature, now, now + SETTLE_S
+                settle_s = min(SETTLE_S * _BACK_OFF ** self._regrown.get(name, 0), TEXT_PATIENCE_S)
+                waiting.signature, waiting.since, waiting.look_at = signature, now, now + settle_s
             elif signature is None:
                 self._settle(name)
             elif now >= waiting.look_at:

@@ -102,3 +102,8 @@ def test_broken_yaml_names_its_line(load):
         load("specimen:\n\tname: a")
     with pytest.raises(SettingsError, match="cycle_pattern"):
         load("files:\n  cycle_pattern: '('")
+
+
+def test_a_length_with_three_zeros_is_not_made_a_thousand_times_longer():
+    with pytest.raises(SettingsError, match=r"width_mm.*25 or 25000"):
+        parse_config({"specimen": {"width_mm": "25,000"}})

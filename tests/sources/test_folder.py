@@ -74,3 +74,19 @@ def test_a_wrong_list_names_its_line(tmp_path, rows):
 def test_a_missing_folder(tmp_path):
     with pytest.raises(SettingsError, match="cannot list"):
         list_folder(tmp_path / "none")
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("file,kcycles\na.png,20\n", "single cycles"), ("file,cycle,note\na.png,0\nb.png,20,500\n", "20,500")],
+)
+def test_a_list_that_would_be_a_thousand_times_off_is_refused(tmp_path, text, cause):
+    (tmp_path / "cycles.csv").write_text(text)
+    with pytest.raises(SettingsError, match=cause):
+        list_folder(tmp_path)
+
+
+def test_serial_numbers_are_pointed_out(tmp_path):
+    for number in (1, 2, 3):
+        (tmp_path / f"scan_{number:03}.png").touch()
+    assert "serial numbers" in list_folder(tmp_path).warnings[0]

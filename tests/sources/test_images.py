@@ -173,3 +173,15 @@ def test_a_missing_file_or_a_folder_is_our_error(tmp_path):
     for path in (tmp_path, tmp_path / "none.png"):
         with pytest.raises(ScanError):
             read_scan(path)
+
+
+@pytest.mark.parametrize("packing", [5, 8])
+@pytest.mark.parametrize("dtype", [np.float32, np.uint16])
+def test_a_large_compressed_tiff_is_decoded_in_bands(monkeypatch, packing, dtype):
+    pixels = (np.random.default_rng(0).random((203, 40)) * 999).astype(dtype)
+    options = [cv2.IMWRITE_TIFF_COMPRESSION, packing, cv2.IMWRITE_TIFF_ROWSPERSTRIP, 4]
+    data, decode, sizes = cv2.imencode(".tif", pixels, options)[1].tobytes(), cv2.imdecode, []
+    monkeypatch.setattr("nde_inspect.sources.images._LARGE_PIXELS", 100)
+    monkeypatch.setattr(cv2, "imdecode", lambda part, flags: sizes.append(len(part)) or decode(part, flags))
+    np.testing.assert_array_equal(decode_scan(data, "a.tif").pixels, pixels)
+    assert max(sizes) < len(data) / 4

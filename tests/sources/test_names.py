@@ -45,6 +45,25 @@ CYCLES = {
     "20K_50N_2.tif": 20_000,
     "scan20000.tif": 20_000,
     "cycle_0020000.npy": 20_000,
+    "S7 100K.png": 100_000,
+    "coupon 7 100K.png": 100_000,
+    "A1 200 cycles.png": 200,
+    "N20 000.png": 20_000,
+    "coupon_500.png": 500,
+    "DCB-7-5K.png": 5_000,
+    "coupon7_1,5 Mio Zyklen.tif": 1_500_000,
+    "coupon7_20 thousand.tif": 20_000,
+    "coupon7_kcycles_20.tif": 20_000,
+    "coupon7_20kc.tif": 20_000,
+    "N=2x10^5.tif": 200_000,
+    "N=10^6.tif": 1_000_000,
+    "N=1_200_000.tif": 1_200_000,
+    "N=500_001.tif": 500,
+    "coupon7_.5M.tif": 500_000,
+    "coupon7_1.250M.tif": 1_250_000,
+    "coupon7_R=0.1_20000.tif": 20_000,
+    "S1_N0.png": 0,
+    "образец_7_20К.png": 20_000,
 }
 
 
@@ -62,6 +81,14 @@ def test_cycle(name):
         "500_cycles_2.png",
         "scan_003_20000.png",
         "coupon7_20240312_100000.png",
+        "N3_20K.png",
+        "7 100K.png",
+        "coupon7.20K.png",
+        "coupon7_1_5M.png",
+        "coupon7_1k5.png",
+        "coupon7_20_K.png",
+        "N_12_500.png",
+        "12_500cycles.png",
     ],
 )
 def test_two_candidates_are_not_guessed_between(name):
@@ -71,7 +98,16 @@ def test_two_candidates_are_not_guessed_between(name):
 
 @pytest.mark.parametrize(
     "name",
-    ["coupon7.tif", "coupon-7.tif", "IMG_0042.JPG", "2024-03-12.png", "20240312_143005.png", "8bit.png"],
+    [
+        "coupon7.tif",
+        "coupon-7.tif",
+        "IMG_0042.JPG",
+        "2024-03-12.png",
+        "20240312_143005.png",
+        "8bit.png",
+        "PXL_20240312_143005123.jpg",
+        "scan_1710253805.csv",
+    ],
 )
 def test_numbers_that_are_no_cycle(name):
     with pytest.raises(CycleError, match="no cycle"):

@@ -196,3 +196,24 @@ def test_reference_formats_hold_one_scan(data):
             pixels = read_scan(path).pixels
             known = ~np.isnan(pixels)
             assert np.corrcoef(pixels[known], reference[known])[0, 1] > 0.999, path.name
+
+
+def test_a_serpentine_matrix_saved_as_it_was_read(readings, as_text):
+    wound = readings.copy()
+    wound[1::2] = readings[1::2, ::-1]
+    for saved, straight in ((wound, readings), (wound.T, readings.T)):
+        np.testing.assert_array_equal(decode_scan(as_text(saved).encode(), "a.csv").pixels, straight)
+
+
+def test_points_with_blanks_and_decimal_commas(readings, as_text):
+    y, x = np.indices(readings.shape).reshape(2, -1) / 2
+    text = as_text(np.c_[x, y, readings.ravel()], " ", ",")
+    np.testing.assert_array_equal(decode_scan(text.encode(), "a.txt").pixels, readings)
+
+
+def test_jittering_points_beside_the_laser_power(readings, as_text):
+    rng = np.random.default_rng(0)
+    y, x = np.indices(readings.shape).reshape(2, -1) + rng.normal(0, 0.07, (2, readings.size))
+    points = np.c_[x, y, readings.ravel(), rng.normal(20, 0.1, len(x))]
+    scan = decode_scan(as_text([["x", "y", "PD", "Laser power (mW)"], *points]).encode(), "a.csv")
+    assert np.abs(scan.pixels - readings).mean() < 0.05

@@ -135,3 +135,12 @@ def test_a_folder_that_vanishes_is_a_fault_that_recovers(tmp_path, clock, wait, 
     (tmp_path / "away" / "2.png").write_bytes(png)
     (tmp_path / "away").rename(share)
     assert [arrival.name for arrival in wait(watch)] == ["2.png"]
+
+
+def test_a_text_that_keeps_going_on_is_not_taken_at_every_row(tmp_path, watch, wait, readings, as_text):
+    upright, arrivals = np.repeat(readings.T, 2, axis=0), []
+    for rows in range(30, len(upright) + 1):
+        (tmp_path / "1.csv").write_text(as_text(upright[:rows]))
+        arrivals += wait(watch, 3)
+    arrivals += wait(watch, 10)
+    assert len(arrivals) <= 3 and arrivals[-1].data == as_text(upright).encode()
