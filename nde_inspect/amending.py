@@ -1,22 +1,24 @@
 """Changing a run's settings, and measuring every scan again."""
 
+import shutil
 from dataclasses import replace
 from typing import Any
 
 from nde_inspect.config import MEASURING_SECTIONS, Config
+from nde_inspect.correcting import read_names_again
 from nde_inspect.intake import Progress, earliest_first, recipe_of
 from nde_inspect.parallel import map_on_cores
 from nde_inspect.recipe import Recipe
-from nde_inspect.record import Result, Run, StoredScan
+from nde_inspect.record import Result, Run
 from nde_inspect.results import RunError
-from nde_inspect.runs import differences
-from nde_inspect.sources.names import CycleError, cycle_from_name
+from nde_inspect.runs import DRAFTS, differences, draft_views, publish
 
 
 def amend(run: Run, config: Config, why: str, progress: Progress) -> dict[str, list[Any]]:
     """Put `config` in force and return what changed.
 
     The new results and the settings are committed together, so a kill leaves all old or all new in view.
+    The CSV and the report are made before that commit, and only renamed after it.
     """
     config.require_geometry()
     with run.transaction(reading=True):
@@ -33,9 +35,16 @@ def amend(run: Run, config: Config, why: str, progress: Progress) -> dict[str, l
             # A daemon may add scans meanwhile. Those that it has not yet measured can be left to it.
             waiting = run.scans(after=max(results, default=0))
             if not any(run.is_measured(scan.id) for scan in waiting):
-                return _commit(run, old, recipe, results, why)
+                changes = _commit(run, old, recipe, results, why)
+                drafts = draft_views(run)
+                break
         measured = progress(map_on_cores(recipe.result, waiting), len(waiting), "Measuring again")
         results |= {scan.id: result for result, scan in zip(measured, waiting, strict=True)}
+    for draft, view in drafts.items():
+        draft.replace(view)
+    shutil.rmtree(run.folder / DRAFTS, ignore_errors=True)
+    publish(run)
+    return changes
 
 
 def _new_recipe(run: Run, old: Recipe, config: Config) -> Recipe:
@@ -56,25 +65,5 @@ def _commit(run: Run, old: Recipe, new: Recipe, results: dict[int, Result], why:
     for scan_id, result in results.items():
         run.add_result(scan_id, result, why)
     if patterns := changes.get("files.cycle_pattern"):
-        _read_names_again(run, *patterns, why=why)
+        read_names_again(run, *patterns, why=why)
     return changes
-
-
-def _read_names_again(run: Run, old_pattern: str | None, new_pattern: str | None, *, why: str) -> None:
-    """A new pattern applies to the cycles that came from names, and not to those given otherwise."""
-    by_hand = {c.scan_id for c in run.corrections() if c.kind == "cycle" and not c.value.get("from_name")}
-    cycles = {row.scan: row.cycle for row in run.rows()}
-    for scan in run.scans():
-        (before, _), (after, doubt) = _named_cycle(scan, old_pattern), _named_cycle(scan, new_pattern)
-        from_name = "step_mm" not in scan.taken.details and cycles.get(scan.id, scan.taken.cycle) == before
-        if from_name and scan.id not in by_hand and after != before:
-            run.add_correction(
-                "cycle", scan.id, {"from": before, "to": after, "doubt": doubt, "from_name": True}, why
-            )
-
-
-def _named_cycle(scan: StoredScan, pattern: str | None) -> tuple[int | None, str]:
-    try:
-        return cycle_from_name(scan.raw.name, pattern), ""
-    except CycleError as error:
-        return None, str(error)

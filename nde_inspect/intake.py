@@ -5,15 +5,14 @@ from contextlib import suppress
 from typing import Any
 
 from nde_inspect.recipe import Recipe
-from nde_inspect.record import Run, StoredScan, read_raw
+from nde_inspect.record import Result, Run, StoredScan, read_raw
 from nde_inspect.record.view import cycle_order
 from nde_inspect.results import Measurement, ScanError
 from nde_inspect.runs import run_config
 
 FIRST_RESULT = "First result."
-Progress = Callable[
-    [Iterable[Any], int, str], Iterable[Any]
-]  # passes items on, given their count and a label
+# Passes items on, given their count and a label.
+Progress = Callable[[Iterable[Any], int, str], Iterable[Any]]
 
 
 def measure_stored(run: Run, scan: StoredScan) -> Measurement:
@@ -26,8 +25,22 @@ def measure_stored(run: Run, scan: StoredScan) -> Measurement:
         result = recipe.result(scan)
         with run.transaction():
             if run.stamp() == stamp and not run.is_measured(scan.id):
-                run.add_result(scan.id, result, FIRST_RESULT)
+                add_first_result(run, scan, result)
     return measurement
+
+
+def add_first_result(run: Run, scan: StoredScan, result: Result) -> None:
+    """Also excludes an earlier version of the file that turns out to have been only its beginning."""
+    run.add_result(scan.id, result, FIRST_RESULT)
+    for earlier in run.earlier_versions(scan)[-1:]:
+        decided = any(c.scan_id == earlier.id and c.kind in ("exclude", "include") for c in run.corrections())
+        if scan.raw.path and not decided:
+            with suppress(ScanError):
+                start = read_raw(run.folder, earlier.raw) if earlier.raw.path else b""
+                if read_raw(run.folder, scan.raw).startswith(start):
+                    run.add_correction(
+                        "exclude", earlier.id, {}, f"The whole file came later, as scan:{scan.id}."
+                    )
 
 
 def recipe_of(run: Run) -> Recipe:

@@ -44,7 +44,13 @@ def _in_workers(job: Callable[[Item], Outcome], items: Sequence[Item], workers: 
     # Not forked: OpenCV's threads and an open SQLite log do not survive that.
     pool = ProcessPoolExecutor(workers, get_context("spawn"), _start_worker)
     try:
-        yield from pool.map(job, items, chunksize=min(8, 1 + len(items) // (32 * workers)))
+        # The parent answers Ctrl-C. Workers start here, and inherit this while they import.
+        answer = signal.signal(signal.SIGINT, signal.SIG_IGN)
+        try:
+            outcomes = pool.map(job, items, chunksize=min(8, 1 + len(items) // (32 * workers)))
+        finally:
+            signal.signal(signal.SIGINT, answer)
+        yield from outcomes
     except BrokenExecutor as error:
         raise NdeError("a worker process died, perhaps for lack of memory. Run the command again.") from error
     finally:
@@ -63,5 +69,4 @@ def _start_worker() -> None:
             os._exit(1)
 
     cv2.setNumThreads(1)
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C
     Thread(target=leave_with_parent, daemon=True).start()

@@ -6,12 +6,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
 from nde_inspect.config import Config
 from nde_inspect.copying import copy_run
-from nde_inspect.intake import FIRST_RESULT, Progress, earliest_first, pin_healthy, recipe_of
+from nde_inspect.correcting import follow_names, read_names_again
+from nde_inspect.intake import Progress, add_first_result, earliest_first, pin_healthy, recipe_of
 from nde_inspect.parallel import map_on_cores
 from nde_inspect.recipe import Recipe
 from nde_inspect.record import (
@@ -63,10 +65,14 @@ def _stored_settings(folder: Path) -> Config | None:
 
 def _replay_run(source: Path, out: Path, config: Config, progress: Progress) -> None:
     with Run(source) as earlier:
-        _refuse_another_run(out, source, {(scan.raw.name, scan.raw.sha256) for scan in earlier.scans()})
+        _refuse_another_run(out, source, [scan.raw for scan in earlier.scans()])
         with start_run(out, config) as run:
             run.live.remember("source", str(source.resolve()))
             copy_run(earlier, run)
+            old, new = (run_config(each).files.cycle_pattern for each in (earlier, run))
+            if old != new:
+                with run.transaction():
+                    read_names_again(run, old, new, why="Replayed with another files.cycle_pattern.")
             waiting = run.unmeasured()
             if recipe_of(run).lacks_healthy:
                 pin_healthy(run, earliest_first(run, waiting))
@@ -84,24 +90,42 @@ def _replay_folder(source: Path, out: Path, config: Config, progress: Progress) 
         raise SettingsError(f"{source}: holds no scans. Check the path; sub-folders are not searched.")
     # Only a resumed replay needs the hashes before it starts.
     raws = {file: _identify(file) for file in listing.scans} if is_run(out) else {}
-    _refuse_another_run(out, source, {(raw.name, raw.sha256) for raw in raws.values()})
+    _refuse_another_run(out, source, list(raws.values()))
     with start_run(out, config) as run:
         run.live.remember("source", str(source.resolve()))
+        if done := _already_taken(run, raws):
+            log.info("Resuming: %d of %d files are done.", len(done), len(raws))
+            named = {
+                scan.id: (file.cycle, file.problem) for file, scan in done.items() if scan.taken.replayed
+            }
+            with run.transaction():
+                follow_names(run, named, "The folder now gives another cycle.")
         if recipe_of(run).lacks_healthy:
             pin_healthy(run, _readable(listing.scans))
-        waiting = [file for file in listing.scans if not (file in raws and run.find_scan(raws[file]))]
-        if len(waiting) < len(listing.scans):
-            log.info("Resuming: %d of %d files are done.", len(raws) - len(waiting), len(raws))
-        _commit_all(run, _measure_file, waiting, progress)
+        _commit_all(run, _measure_file, [file for file in listing.scans if file not in done], progress)
 
 
-def _refuse_another_run(out: Path, source: Path, offered: set[tuple[str, str]]) -> None:
+def _already_taken(run: Run, raws: dict[ScanFile, Raw]) -> dict[ScanFile, StoredScan]:
+    """The files that the run holds, also under a name that they have since lost."""
+    scans = {(scan.raw.name, scan.raw.sha256): scan for scan in run.scans()}
+    done = {file: scan for file, raw in raws.items() if (scan := scans.pop((raw.name, raw.sha256), None))}
+    renamed = {scan.raw.sha256: scan for scan in scans.values() if scan.raw.path}
+    return done | {
+        file: scan
+        for file, raw in raws.items()
+        if file not in done and (scan := renamed.pop(raw.sha256, None))
+    }
+
+
+def _refuse_another_run(out: Path, source: Path, offered: list[Raw]) -> None:
     """A run resumes from a source that has all its scans, or most of them if it is the same folder."""
     if not is_run(out):
         return
     with Run(out) as run:
-        kept = [(scan.raw.name, scan.raw.sha256) in offered for scan in run.scans()]
         same_folder = run.live.recall("source") == str(source.resolve())
+        identity = attrgetter("sha256") if same_folder else attrgetter("sha256", "name")
+        known = set(map(identity, offered))
+        kept = [identity(scan.raw) in known for scan in run.scans() if scan.raw.path]
         if run.live.heartbeat() or not (all(kept) or (same_folder and 2 * sum(kept) > len(kept))):
             raise RunError(f"{out}: holds another run, which replay never overwrites. Choose another --out.")
 
@@ -121,20 +145,26 @@ def _commit_all(
                     f"{run.folder}: was amended or corrected meanwhile. Run replay again to resume."
                 )
             for scan, result in batch:
-                if not run.is_measured(scan_id := scan.id or run.add_scan(scan.raw, scan.taken).id):
-                    run.add_result(scan_id, result, FIRST_RESULT)
+                scan = scan if scan.id else run.add_scan(scan.raw, scan.taken)
+                if not run.is_measured(scan.id):
+                    add_first_result(run, scan, result)
         batch.clear()
 
-    for outcome in progress(map_on_cores(partial(job, recipe), items), len(items), "Measuring"):
-        if isinstance(outcome, str):
-            log.warning("%s", outcome)
-        else:
-            batch.append(outcome)
-        if time.monotonic() - committed > COMMIT_EVERY_S:
-            commit()
-            committed = time.monotonic()
-    commit()
-    publish(run)
+    try:
+        for outcome in progress(map_on_cores(partial(job, recipe), items), len(items), "Measuring"):
+            if isinstance(outcome, str):
+                log.warning("%s", outcome)
+            else:
+                batch.append(outcome)
+            if time.monotonic() - committed > COMMIT_EVERY_S:
+                commit()
+                committed = time.monotonic()
+    except KeyboardInterrupt:
+        log.warning("Stopped. What is measured is kept, and the same command resumes.")
+        raise
+    finally:
+        commit()
+        publish(run)
 
 
 def _measure_stored(recipe: Recipe, scan: StoredScan) -> Measured:
@@ -144,7 +174,7 @@ def _measure_stored(recipe: Recipe, scan: StoredScan) -> Measured:
 def _measure_file(recipe: Recipe, file: ScanFile) -> Measured | str:
     """Store and measure a file, or say why it is skipped. The scan has id 0 until it is committed."""
     name, decoded = file.path.name, None
-    taken = Taken(file.cycle, cycle_doubt=file.problem)
+    taken = Taken(file.cycle, cycle_doubt=file.problem, details={"replayed": True})
     try:
         data = read_bytes(file.path)
         decoded = recipe.decode_if_whole(name, data)

@@ -1,16 +1,19 @@
 """Starting a run with its settings, and publishing what it holds."""
 
 import logging
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from nde_inspect.config import MEASURING_SECTIONS, Config, parse_config
-from nde_inspect.record import Run, locked, make_run
+from nde_inspect.record import TABLE, Run, area_table, locked, make_run, write_atomically
 from nde_inspect.results import SettingsError
 
 log = logging.getLogger(__name__)
+
+DRAFTS = ".drafts"
 
 
 def run_config(run: Run) -> Config:
@@ -37,6 +40,20 @@ def publish(run: Run) -> Path:
 
     run.write_table()
     return publish_report(run)
+
+
+def draft_views(run: Run) -> dict[Path, Path]:
+    """Make the CSV, the report and its exports out of sight. Returns each draft with the file it replaces."""
+    from nde_inspect.publishing import read_inputs
+    from nde_inspect.report import write_report
+
+    folder = run.folder / DRAFTS
+    shutil.rmtree(folder, ignore_errors=True)
+    write_atomically(folder / TABLE, area_table(run.rows()))
+    report = write_report(run, read_inputs(run), folder)
+    drafts = (folder / TABLE, report, *folder.glob("*/*"))
+    views = {draft: run.folder / draft.relative_to(folder) for draft in drafts}
+    return {draft: view for draft, view in views.items() if view.exists()}
 
 
 def differences(old: dict[str, Any], new: dict[str, Any]) -> dict[str, list[Any]]:

@@ -11,7 +11,9 @@ import nde_inspect
 from firmware_bridge.virtual.optics import render
 from firmware_bridge.virtual.scene import Scene
 from nde_inspect import parallel
+from nde_inspect.config import load_config
 from nde_inspect.record import Run
+from nde_inspect.replay import replay as replay_in_python
 
 
 def rows(folder):
@@ -165,3 +167,51 @@ def test_measure_imports_nothing_heavy(series):
     imported = {line.rpartition("|")[2].strip() for line in trace.splitlines()}
     assert "cv2" in imported
     assert not imported & {"scipy", "matplotlib", "flask", "rich", "clevercsv", "serial"}
+
+
+def test_cycles_listed_or_renamed_after_a_replay_reach_the_run(command, replay, series):
+    for name, letter in (("0K", "a"), ("20K", "b"), ("40K", "c")):
+        shutil.move(series.folder / f"coupon7_{name}.png", series.folder / f"{letter}.png")
+    replay()
+    command("correct", series.out, series.folder / "A.png", "--cycle", "5", "--why", "log book")
+    (series.folder / "cycles.csv").write_text("file,cycle\na.png,0\nb.png,20K\n")
+    shutil.move(series.folder / "c.png", series.folder / "c_40K.png")
+    for _ in range(2):
+        assert replay().status == 0
+        found = [(row.cycle, row.status, row.manual) for row in rows(series.out)]
+        assert found == [(5, "ok", True), (20_000, "ok", False), (40_000, "ok", False)]
+
+
+def test_a_run_replayed_with_another_pattern_gets_its_cycles(command, replay, series, tmp_path):
+    replay()
+    with series.config.open("a") as file:
+        file.write("files: {cycle_pattern: '*_{cycle}K'}\n")
+    command("replay", series.out, "--out", tmp_path / "again", "--config", series.config)
+    assert [row.cycle for row in rows(tmp_path / "again")] == [0, 20, 40]
+
+
+def test_a_cut_off_file_gives_way_to_its_whole(replay, series):
+    path = series.folder / "coupon7_20K.png"
+    whole = path.read_bytes()
+    path.write_bytes(whole[:900])
+    assert replay().status == 1
+    path.write_bytes(whole)
+    assert replay().status == 0
+    found = [(row.status, row.excluded) for row in rows(series.out) if row.cycle == 20_000]
+    assert found == [("rejected", True), ("ok", False)]
+
+
+def test_ctrl_c_keeps_what_is_measured(series):
+    def interrupted(items, *_):
+        yield next(iter(items))
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        replay_in_python(series.folder, series.out, load_config(series.config), interrupted)
+    assert "coupon7_0K.png" in (series.out / "area_vs_cycle.csv").read_text(encoding="utf-8")
+
+
+def test_overlays_beside_the_scans_are_not_measured(command, replay, series):
+    command("measure", series.folder / "coupon7_20K.png", "--overlays", series.folder)
+    assert "an overlay" in replay().err
+    assert len(rows(series.out)) == 3

@@ -152,6 +152,7 @@ def test_exclude_and_its_undo_stay_on_record(command, out):
         (["correct", "20K", "--why", "x"], "what to correct"),
         (["correct", "20K", "--why", "x", "--crop", "1,2,3"], "crop"),
         (["correct", "20K", "--why", "x", "--front", "90", "--cycle", "soon"], "soon"),
+        (["correct", "20K", "--why", "x", "--front", "there", "--cycle", "5"], "there"),
     ],
 )
 def test_a_wrong_call_changes_nothing(command, out, arguments, cause):
@@ -159,3 +160,27 @@ def test_a_wrong_call_changes_nothing(command, out, arguments, cause):
     assert done.status == 2 and cause in done.err
     with Run(out) as run:
         assert run.corrections() == []
+
+
+def test_amend_stopped_while_it_makes_the_report_changes_nothing(out, wrong, monkeypatch):
+    def view():
+        return rows(out), [(out / name).read_bytes() for name in ("area_vs_cycle.csv", "report.html")]
+
+    def interrupted(*_):
+        raise KeyboardInterrupt
+
+    before = view()
+    monkeypatch.setattr("nde_inspect.report.document.report_html", interrupted)
+    with pytest.raises(KeyboardInterrupt), Run(out, write=True) as run:
+        amend(run, load_config(wrong), "try", quiet)
+    assert view() == before
+
+
+def test_later_scans_of_a_replay_are_those_of_later_cycles(command, series, tmp_path):
+    shutil.move(series.folder / "coupon7_20K.png", tmp_path)
+    command("replay", series.folder, "--out", series.out, "--config", series.config)
+    shutil.move(tmp_path / "coupon7_20K.png", series.folder)
+    command("replay", series.folder, "--out", series.out)
+    done = command("correct", series.out, "20K", "--cycle", "25K", "--and-later", "--why", "counter")
+    assert [row.cycle for row in rows(series.out)] == [0, 25_000, 45_000]
+    assert "45,000" in done.out

@@ -72,4 +72,4 @@ def _in_words(result: Measurement) -> str:
         words.append(f"{result.area_cm2:.2f} ± {number(result.uncertainty_cm2, '.2f')} cm²")
     if result.length_mm is not None:
         words.append(f"mean length {result.length_mm:.1f} mm")
-    return f"{', '.join(words)}. {result.reason}".rstrip()
+    return ", ".join(words) + (f": {result.reason}" if result.reason else ".")

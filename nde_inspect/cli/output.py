@@ -48,11 +48,11 @@ def print_rows(rows: Sequence[Row]) -> None:
 
 
 def print_run(folder: Path) -> int:
-    """Print a run's table and where its files are. Returns the exit status: 1 if a scan was rejected."""
+    """Print a run's table and where its files are. Returns 1 if a scan is rejected and not excluded."""
     from nde_inspect.record import REPORT, TABLE, Run
 
     with Run(folder) as run:
         rows = run.rows()
     print_rows(rows)
     print(f"\nTable:  {folder / TABLE}\nReport: {folder / REPORT}")
-    return int(any(row.status == "rejected" for row in rows))
+    return int(any(row.status == "rejected" and not row.excluded for row in rows))

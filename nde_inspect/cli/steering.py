@@ -46,12 +46,11 @@ def amend(
     from nde_inspect import amending
     from nde_inspect.config import load_config
     from nde_inspect.record import Run
-    from nde_inspect.runs import in_words, publish
+    from nde_inspect.runs import in_words
 
     config = load_config(config_path)
     with Run(folder, write=True) as run:
         changes = amending.amend(run, config, why, progress)
-        publish(run)
     print(f"Changed {in_words(changes) or 'no setting'}.", file=sys.stderr)
     raise typer.Exit(print_run(folder))
 
@@ -107,12 +106,14 @@ def correct(
     true_cycle = None if cycle is None else parse_count(cycle)
     with Run(folder, write=True) as run:
         row = correcting.find_row(run, which)
-        if manual or clear:
-            earlier = {} if clear else run.scan(row.scan).manual
-            correcting.help_scan(run, row.scan, earlier | correcting.checked_help(manual), why)
-        if true_cycle is not None:
-            correcting.set_cycle(run, row, true_cycle, why, and_later=and_later)
-        row = _publish_and_show(run, row)
+        changed = {row.scan}
+        with run.transaction():  # help and cycle, or neither
+            if true_cycle is not None:
+                changed = correcting.set_cycle(run, row, true_cycle, why, and_later=and_later)
+            if manual or clear:
+                earlier = {} if clear else run.scan(row.scan).manual
+                correcting.help_scan(run, row.scan, earlier | correcting.checked_help(manual), why)
+        row = _publish_and_show(run, changed)[row.scan]
     print(f"\nOverlay: {folder / row.overlay}")
     raise typer.Exit(int(row.status == "rejected"))
 
@@ -137,7 +138,7 @@ def exclude(
     with Run(folder, write=True) as run:
         row = find_row(run, which)
         set_excluded(run, row, not undo, why)
-        _publish_and_show(run, row)
+        _publish_and_show(run, {row.scan})
 
 
 @app.command()
@@ -162,10 +163,10 @@ def _positions(text: str) -> list[str]:
     return re.split(r",?[\s;]+", text.strip()) if re.search(r"[\s;]", text.strip()) else text.split(",")
 
 
-def _publish_and_show(run: Run, row: Row) -> Row:
+def _publish_and_show(run: Run, scans: set[int]) -> dict[int, Row]:
     from nde_inspect.runs import publish
 
     publish(run)
-    row = next(now for now in run.rows() if now.scan == row.scan)
-    print_rows([row])
-    return row
+    rows = {row.scan: row for row in run.rows() if row.scan in scans}
+    print_rows(list(rows.values()))
+    return rows

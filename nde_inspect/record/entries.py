@@ -31,6 +31,11 @@ class Taken:
     opening_mm: float | None = None  # peak opening
     details: Json = field(default_factory=dict)  # step_mm, the plan, the counts at both ends…
 
+    @property
+    def replayed(self) -> bool:
+        """Whether it came from a finished folder, which gave its cycle but not the order of taking."""
+        return bool(self.details.get("replayed"))
+
 
 @dataclass(frozen=True)
 class StoredScan:

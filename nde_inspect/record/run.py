@@ -38,6 +38,8 @@ def is_run(folder: Path) -> bool:
 def make_run(folder: Path) -> None:
     """Give `folder`, which the caller has locked, an empty log unless it has one."""
     if is_run(folder):
+        for draft in (folder / SCANS).glob(".*.tmp"):  # left by a kill
+            draft.unlink()
         return
     for name in (SCANS, OVERLAYS, PREVIEWS, TABLE, REPORT):
         if (folder / name).exists():
@@ -168,6 +170,10 @@ class Run:
     def scans(self, *, after: int = 0) -> list[StoredScan]:
         """The scans with an id above `after`, as they were taken."""
         return self._scans("WHERE id > ?", after)
+
+    def earlier_versions(self, scan: StoredScan) -> list[StoredScan]:
+        """The scans that came before `scan` under its name."""
+        return self._scans("WHERE name = ? AND id < ?", scan.raw.name, scan.id)
 
     def unmeasured(self) -> list[StoredScan]:
         return self._scans("WHERE id NOT IN (SELECT scan_id FROM results)")
