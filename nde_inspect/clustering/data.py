@@ -126,7 +126,7 @@ def _thin(rows: Floats, seed: int) -> tuple[Floats, NDArray[np.float64]]:
 
 
 def _bin_levels(values: Floats) -> tuple[Floats, NDArray[np.float64]]:
-    """Each bin's mean and count. Bins are spaced half by value and half by rank, which withstands outliers."""
+    """Each bin's mean and count. Spacing them half by value and half by rank withstands outliers."""
     ordered = np.sort(values)
     starts = np.flatnonzero(np.concatenate(([True], ordered[1:] != ordered[:-1])))
     if len(starts) > LEVELS:

@@ -30,12 +30,15 @@ class Search:
         """The first generation: centres drawn from the data."""
         scatter(self.population, self.cloud)
         self.admit(update)
+        if self.population.parents == 0:  # the update emptied a cluster of each; as drawn, none is empty
+            scatter(self.population, self.cloud)
+            self.admit(Update.KEEP)
+        self._require_parents()
 
     def admit(self, update: Update) -> None:
         """Score the children and make them the parents."""
         self.evaluator.evaluate(self.population, update)
         self.survival.keep_least(self.population.size)
-        self._require_parents()
 
     def generations(self) -> Iterator[float]:
         """The progress, between 0 and 1, of each generation after the first."""

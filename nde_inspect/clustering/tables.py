@@ -37,8 +37,8 @@ def check_table(points: ArrayLike, features: Sequence[int] | None = None) -> NDA
     table = pick_features(table.reshape(len(table), -1), features)
     if table.shape[1] > MOST_FEATURES:
         raise ClusteringError(
-            f"the table has {table.shape[1]} features, and the limit is {MOST_FEATURES}. Give one point a row, "
-            "or choose some with `features`."
+            f"the table has {table.shape[1]} features, and the limit is {MOST_FEATURES}. "
+            "Give one point a row, or choose some with `features`."
         )
     if not np.isfinite(table).all():
         row, column = np.argwhere(~np.isfinite(table))[0]

@@ -76,6 +76,12 @@ def test_a_small_far_cluster_survives_in_a_large_table():
     assert adjusted_rand_index(truth, cluster(points, clusters=3, **QUICK).labels) == 1
 
 
+@pytest.mark.parametrize("method", METHODS)
+def test_a_lone_outlier_does_not_stop_the_search(method):
+    labels = cluster(np.vstack([blobs(60, 2, 2)[0], [1e4, 1e4]]), method, **QUICK).labels
+    assert labels[-1] not in labels[:-1]
+
+
 @pytest.mark.parametrize(("scale", "offset"), [(1e-200, 0), (1e300, 0), (1, 1e12)])
 def test_units_do_not_matter(scale, offset):
     points, truth = blobs(90, 3, 2)

@@ -18,12 +18,14 @@ Move = Callable[[Floats, Floats, float, np.random.Generator], NDArray[np.floatin
 
 def evolve(cloud: Cloud, options: Options, move: Move) -> Search:
     """Replace each chromosome by `move(chromosomes, standing, progress, random)` where that is better."""
-    # A cluster of one point has no width, which CS would reward; ACDE demands two, if there are rows enough.
-    search = Search(cloud, options, singletons=cloud.rows < 4 * (options.clusters or 2))
-    population = search.population
     random = np.random.default_rng(options.seed)
-    chromosomes = _scatter(search, random)
-    _try(search, chromosomes)
+    # A cluster of one point has no width, which CS would reward. ACDE demands two, where the data allow it.
+    for singletons in (False, True):
+        search = Search(cloud, options, singletons)
+        chromosomes = _scatter(search, random)
+        if _try(search, chromosomes).any():
+            break
+    population = search.population
     for progress in search.generations():
         trials = move(chromosomes, population.standing[: population.size], progress, random).clip(0, 1)
         better = _try(search, trials)
