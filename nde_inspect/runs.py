@@ -9,7 +9,7 @@ from typing import Any
 
 from nde_inspect.config import MEASURING_SECTIONS, Config, parse_config
 from nde_inspect.record import TABLE, Run, area_table, locked, make_run, write_atomically
-from nde_inspect.results import SettingsError
+from nde_inspect.results import RunError, SettingsError
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +25,12 @@ def run_config(run: Run) -> Config:
 def start_run(folder: Path, config: Config) -> Iterator[Run]:
     """Make or resume the run in `folder`, and hold it against a second daemon or replay."""
     config.require_geometry()
-    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise RunError(
+            f"{folder}: cannot make the run folder: {error.strerror}. Choose another place."
+        ) from error
     with locked(folder):
         make_run(folder)
         with Run(folder, write=True) as run:

@@ -114,6 +114,11 @@ def correct(
                 earlier = {} if clear else run.scan(row.scan).manual
                 correcting.help_scan(run, row.scan, earlier | correcting.checked_help(manual), why)
         row = _publish_and_show(run, changed)[row.scan]
+    if and_later:
+        print(
+            "Scans still to come are not moved. Put their counter right, or correct them too.",
+            file=sys.stderr,
+        )
     print(f"\nOverlay: {folder / row.overlay}")
     raise typer.Exit(int(row.status == "rejected"))
 

@@ -13,6 +13,12 @@ from nde_inspect.results import RunError
 
 FORMAT = 1
 BUSY_TIMEOUT_S = 20  # others hold the log for a fraction of a second; an SD card can stall for several
+_ADVICE = {
+    sqlite3.SQLITE_BUSY: " Close any program that has it open, and try again.",
+    sqlite3.SQLITE_READONLY: " Run the command as the user who owns the run folder.",
+    sqlite3.SQLITE_FULL: " Free some space, and try again.",
+    sqlite3.SQLITE_CORRUPT: " Restore it from a backup, or replay its scans folder into a new run.",
+}
 
 sqlite3.register_adapter(dict, json.dumps)
 
@@ -107,4 +113,5 @@ class Database:
         try:
             yield
         except (sqlite3.Error, OverflowError) as error:
-            raise RecordError(f"{self._path}: {error}.") from error
+            advice = _ADVICE.get(getattr(error, "sqlite_errorcode", 0) & 0xFF, "")
+            raise RecordError(f"{self._path}: {error}.{advice}") from error

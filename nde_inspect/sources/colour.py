@@ -15,7 +15,13 @@ from nde_inspect.results import ScanError
 from nde_inspect.sources.options import Options
 
 _CHANNELS = ("red", "green", "blue")
-_KNOWN_MAPS = ("jet", "turbo", "viridis", "parula", "plasma", "inferno", "magma", "cividis", "hot", "hsv")
+# The share of each map that a picture must span. Half of a diverging map could be a real tint.
+_KNOWN_MAPS = {
+    **dict.fromkeys(("jet", "turbo", "viridis", "parula", "plasma", "inferno", "magma", "cividis"), 0.25),
+    **dict.fromkeys(("hot", "hsv", "rainbow", "gist_rainbow", "nipy_spectral", "cool"), 0.25),
+    **dict.fromkeys(("gnuplot", "gnuplot2", "terrain", "cubehelix", "coolwarm", "bwr", "seismic"), 0.5),
+    **dict.fromkeys(("RdBu", "RdYlBu", "RdYlGn", "Spectral", "PiYG", "PuOr", "BrBG"), 0.5),
+}
 _SAMPLE_SIDE = 128
 # Distances between colours are in 8-bit levels.
 _GREY_WITHIN = 24  # JPEG tints a grey by less
@@ -79,10 +85,10 @@ def _refuse_false_colour(sample: NDArray[np.float64]) -> None:
     if all_rise and variances[1] <= _STRAIGHT_WITHIN**2 * variances[2]:
         return
     errors = {}
-    for name in _KNOWN_MAPS:
-        level, distance = _nearest(coloured[:: len(coloured) // 2000 + 1], _opencv_map(name))
+    for name, span in _KNOWN_MAPS.items():
+        level, distance = _nearest(coloured[:: len(coloured) // 2000 + 1], _colour_map(name))
         on_map = level[distance < _ON_MAP_WITHIN]
-        if len(on_map) > 0.7 * len(level) and np.ptp(np.percentile(on_map, [1, 99])) > 0.25 * 255:
+        if len(on_map) > 0.7 * len(level) and np.ptp(np.percentile(on_map, [1, 99])) > span * 255:
             errors[name] = float(distance.mean())
     if errors or _is_winding_palette(coloured):
         guess = f" (it looks like {min(errors, key=errors.__getitem__)})" if errors else ""
@@ -102,15 +108,11 @@ def _is_winding_palette(coloured: NDArray[np.float64]) -> bool:
     return bool(np.mean(fall > _GREY_WITHIN) > 0.2)
 
 
-def _opencv_map(name: str) -> NDArray[np.float64]:
-    ramp = cv2.applyColorMap(np.arange(256, dtype=np.uint8), getattr(cv2, f"COLORMAP_{name.upper()}"))
-    return ramp.reshape(256, 3)[:, ::-1].astype(float)
-
-
 def _colour_map(name: str) -> NDArray[np.float64]:
     """256 colours, from the lowest reading to the highest."""
     if name.lower() in ("parula", "parula_r"):  # MATLAB's, which Matplotlib lacks
-        return _opencv_map("parula")[:: -1 if name.endswith("_r") else 1]
+        ramp = cv2.applyColorMap(np.arange(256, dtype=np.uint8), cv2.COLORMAP_PARULA).reshape(256, 3)
+        return ramp[:: -1 if name.endswith("_r") else 1, ::-1].astype(float)
     from matplotlib import colormaps
 
     spelled = next(

@@ -173,6 +173,8 @@ class ExportParser:
         count = header.find(wanted.column) if wanted.column else _count_column(header, self._mts)
         if count is None:
             return None
+        if not wanted.divisor:
+            header.check_single_cycles(count)
         unit = header.units[count].lower()
         in_segments = unit.startswith("segment") or (self._mts and not re.match("cycl|zykl|cicl", unit))
         found = {

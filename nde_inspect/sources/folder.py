@@ -1,7 +1,6 @@
 """Which of a folder's files are scans, and of which cycles."""
 
 import os
-import re
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -16,9 +15,6 @@ from nde_inspect.sources.names import CycleError, cycle_from_name
 _FILE_NAMES = (
     *("file", "file name", "Datei", "Dateiname", "fichier", "path"),
     *("image", "photo", "picture", "Bild", "Foto", "name", "scan"),
-)
-_IN_THOUSANDS = re.compile(
-    r"(?<![a-z])[km](?:c|cyc\w*|zyk\w*)?(?![a-z])|kilo|thousand|tausend|tsd|mio|million|10|1e", re.IGNORECASE
 )
 
 
@@ -140,8 +136,7 @@ def _read_cycle_list(path: Path) -> dict[str, int]:
         cycle = 1 - file
     if file is None or cycle is None:
         raise TableError("needs a column of file names and one of cycles. Head them `file` and `cycle`.")
-    if _IN_THOUSANDS.search(f"{table.names[cycle]} {table.units[cycle]}"):
-        raise TableError(f"{table.names[cycle]!r} is not in single cycles. Head it `cycle`, and write 20K.")
+    table.check_single_cycles(cycle)
     listed: dict[str, int] = {}
     for row, (name, text) in enumerate(zip(table.text(file), table.text(cycle), strict=True)):
         if name and text:

@@ -20,6 +20,11 @@ _UNIT = re.compile(rf"[(\[].*[)\]]|{_UNITS}|-|°C|A|a\.u\.|segment\w*|cycles|zyk
 _NAME_AND_UNIT = re.compile(
     rf"(.+?) ?[(\[]([^()\[\]]*)[)\]]|(.+?)(?: ?/ ?| in |_|, | )({_UNITS})", re.IGNORECASE
 )
+_IN_THOUSANDS = re.compile(
+    r"\b(?:k|[km]c|[km](?:cyc|zyk)\w*)\b|_k\b|kilo|thousand|tausend|tsd|\bmio|million"
+    r"|1[,. ]?000\b|10\^|10[³⁶]|\b1e\d",
+    re.IGNORECASE,
+)
 _LONGEST_NAME = 200
 
 
@@ -45,6 +50,11 @@ class Header:
         present = ", ".join(repr(name) for name in self.names[:40] if name)
         advice = f"The columns are {present}." if present else "Put a row of names above the numbers."
         raise TableError(f"no column is called {names[0]!r}. {advice}")
+
+    def check_single_cycles(self, column: int) -> None:
+        """Raise TableError if the column says that it counts in thousands or millions."""
+        if _IN_THOUSANDS.search(f"{self.names[column]} {self.units[column]}"):
+            raise TableError(f"{self.names[column]!r} is not in single cycles. Give 20000 or 20K, not 20.")
 
 
 def make_header(names: Sequence[str], units: Sequence[str] = (), width: int = 0) -> Header:

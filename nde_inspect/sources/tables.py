@@ -77,6 +77,7 @@ class Table(Header):
 
     def counts(self, column: int) -> list[int]:
         """Whole numbers as people type them, such as cycles."""
+        self.check_single_cycles(column)
         return [self.count(row, column) for row in range(len(self.rows))]
 
     def count(self, row: int, column: int) -> int:

@@ -185,3 +185,13 @@ def test_a_large_compressed_tiff_is_decoded_in_bands(monkeypatch, packing, dtype
     monkeypatch.setattr(cv2, "imdecode", lambda part, flags: sizes.append(len(part)) or decode(part, flags))
     np.testing.assert_array_equal(decode_scan(data, "a.tif").pixels, pixels)
     assert max(sizes) < len(data) / 4
+
+
+@pytest.mark.parametrize("name", ["gnuplot", "coolwarm", "seismic", "Spectral"])
+def test_a_false_colour_jpeg_is_refused_with_its_map(readings, name):
+    from matplotlib import colormaps
+
+    levels = cv2.resize(readings, None, fx=6, fy=6, interpolation=cv2.INTER_NEAREST) / 10
+    data = cv2.imencode(".jpg", colormaps[name](levels, bytes=True)[..., 2::-1])[1].tobytes()
+    with pytest.raises(ScanError, match=f"false-colour.*{name}"):
+        decode_scan(data, "a.jpg")

@@ -63,3 +63,9 @@ def test_thousands_or_decimals_is_not_guessed():
 def test_an_absent_column_lists_the_others():
     with pytest.raises(TableError, match="'a', 'b'"):
         table("a,b\n1,2\n").column("c")
+
+
+@pytest.mark.parametrize("name", ["Cycles (k)", "kcycles", "N [10^3]", "cycles (x1000)", "Zyklen in Tsd."])
+def test_counts_in_thousands_are_not_taken_as_cycles(name):
+    with pytest.raises(TableError, match="single cycles"):
+        decode_table(f"{name};a\n10;1\n20;2\n".encode()).counts(0)
