@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from statistics import median
 from urllib.request import ProxyHandler, build_opener
 
 import cv2
@@ -25,6 +26,7 @@ from nde_inspect.results import Measurement
 from nde_inspect.runs import start_run
 
 SCANS, REPEATS = 10_000, 7
+PICTURE = "overlays/scan.png"
 SETTINGS = {
     "specimen": {"pzt_gap_mm": 100, "width_mm": 25, "insert_end_mm": 0},
     "alarms": {"area_cm2": 14, "rate_cm2_per_kcycle": 5},
@@ -51,7 +53,7 @@ class Filler:
         pixels = render(Scene(length_mm=30))
         self._real = measure(pixels, run.settings())
         picture = cv2.imencode(".png", draw_overlay(pixels, self._real))[1]
-        write_atomically(run.folder / "overlays" / "scan.png", picture.tobytes())
+        write_atomically(run.folder / PICTURE, picture.tobytes())
 
     def add(self) -> None:
         cycle, self._count = 100 * self._count, self._count + 1
@@ -64,7 +66,7 @@ class Filler:
         taken = Taken(cycle, load_n=60 * (54 / (54 + true_mm)) ** 3, opening_mm=5)
         with self._run.transaction():
             scan = self._run.add_scan(Raw(f"cycle_{cycle}.npy", "", f"{cycle:064x}"), taken)
-            self._run.add_result(scan.id, Result(result, *["overlays/scan.png"] * 2, 0, "", {}), "")
+            self._run.add_result(scan.id, Result(result, PICTURE, PICTURE, 0, "", {}), "")
 
 
 @contextmanager
@@ -107,8 +109,8 @@ def main() -> bool:
                 times[f"/{path}"] = [seconds(url + path) for _ in range(REPEATS)]
     print(f"{'request':<28} {'median s':>9} {'worst s':>9}")
     for name, taken in times.items():
-        print(f"{name:<28} {np.median(taken):9.3f} {max(taken):9.3f}")
-    quick = verdict("the page answers in under 0.3 s", max(map(np.median, times.values())) < 0.3)
+        print(f"{name:<28} {median(taken):9.3f} {max(taken):9.3f}")
+    quick = verdict("the page answers in under 0.3 s", max(map(median, times.values())) < 0.3)
     return verdict("the report is under 10 MB", report_mb < 10) and quick
 
 

@@ -25,7 +25,9 @@ ViewOption = Annotated[
 def report(
     folder: RunArgument,
     config_path: ViewOption = None,
-    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Write here, not into the run.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", file_okay=False, help="Write here, not into the run.")
+    ] = None,
 ) -> None:
     """Write report.html, with its plots as SVG and its numbers as CSV.
 

@@ -26,7 +26,7 @@ SETTLING_ODDS = 0.15  # of steady growth after a fast start
 SCATTER = 0.7  # of the stated uncertainty, which also holds the errors that all scans share
 UNSTATED_SCATTER = 0.003  # for readings that come with no uncertainty
 WANDER = 0.01  # of the size from its curve, over the growth observed
-DRIFT = 0.15  # of the rate to come from its law: even a perfect fit does not fix the future
+DRIFT = 0.1  # of the rate to come from its law: even a perfect fit does not fix the future
 MISFIT = 0.02  # a curve that misses by this much beyond the noise spans a change of regime
 
 
@@ -39,12 +39,13 @@ class Curves:
     bend: Floats
     shape: Floats
     steady: Floats
+    pace: Floats  # the rate to come, at each size, as a multiple of the law's
     wander: Floats  # per square root of growth
     misfit: bool
 
     def ahead(self, time: Floats) -> Floats:
         """Each draw's size at each time ≥ 0, less the last point's."""
-        grown = np.clip(self.scale * _curve(time, self.bend, self.shape, self.steady), 0, 1e6)
+        grown = np.clip(self.scale * _curve(self.pace * time, self.bend, self.shape, self.steady), 0, 1e6)
         return np.asarray(self.level + grown + self.wander * np.sqrt(grown))
 
 
@@ -126,10 +127,11 @@ def draw_curves(points: Series, counts: NDArray[np.intp]) -> Curves:
     miss = (size - scale * curve[row[:, 0], column[:, 0]]).var(axis=1)
     return Curves(
         level=(one_y[noise] - scale * f_one[drawn]) / one_one[noise] + normal[1] / np.sqrt(one_one[noise]),
-        scale=scale * np.exp(DRIFT * normal[2]),
+        scale=scale,
         bend=bend[row, column],
         shape=shape[row, 0],
         steady=steady[row, 0],
+        pace=np.exp(DRIFT * normal[2]),
         wander=wander[noise] * normal[3],
         misfit=bool(np.median(miss) > 4 * np.mean(stated**2) + MISFIT**2),
     )

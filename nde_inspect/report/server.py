@@ -1,5 +1,6 @@
 """The live page, and JSON for scripts. It only reads."""
 
+import json
 import re
 import secrets
 import threading
@@ -7,6 +8,7 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import asdict, dataclass, fields
 from ipaddress import IPv4Address, IPv6Address, ip_address
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +29,7 @@ POLICY = (
 )
 REPORT_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
 ROW_KEYS = tuple(field.name for field in fields(Row))
+_row_values = attrgetter(*ROW_KEYS)
 
 
 @dataclass(frozen=True)
@@ -135,7 +138,7 @@ def _row(scan: int) -> Row:
 
 
 def _as_json(row: Row) -> dict[str, Any]:
-    return {key: getattr(row, key) for key in ROW_KEYS}
+    return dict(zip(ROW_KEYS, _row_values(row), strict=True))
 
 
 def _page() -> str:
@@ -199,7 +202,8 @@ def _status() -> Response:
 
 
 def _scans() -> Response:
-    return jsonify([_as_json(row) for row in g.view.analysis.rows])
+    # Not jsonify, which would sort the keys of each of many thousand rows.
+    return Response(json.dumps(list(map(_as_json, g.view.analysis.rows))), mimetype="application/json")
 
 
 def _scan(scan: int) -> Response:
