@@ -68,14 +68,14 @@ def _rough_levels(values: Floats) -> tuple[Floats, float]:
 
 def _without_unwritten(values: Floats) -> Floats:
     """Scanner programs fill the rows that a stopped scan never reached with one value, such as zero."""
-    flat = values.min(axis=1) == values.max(axis=1)
-    if flat.all() or flat[0] == flat[-1]:
-        return values
     values = values.copy()
-    rows, flat = (values, flat) if flat[0] else (values[::-1], flat[::-1])
-    count = int(flat.argmin())
-    if np.mean(rows[count : count + 2] - rows[0, 0] > UNWRITTEN_JUMP) > 0.4:
-        rows[: count + 1][rows[: count + 1] == rows[0, 0]] = np.nan
+    for rows in (values, values[::-1]):
+        fill = rows[0, 0]
+        count = int((rows == fill).all(axis=1).argmin())
+        # A black surround is flat too, but it lies on both sides.
+        lit = rows > fill + UNWRITTEN_JUMP
+        if count and lit[count : count + 2].mean() > 0.4 and lit[-1].mean() > 0.5:
+            rows[: count + 1][rows[: count + 1] == fill] = np.nan
     return values
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from calibration.gauge import Gauge
 from calibration.picture import Picture
 
-PURE_NOISE = 0.85  # the scatter between neighbours, as a share of the whole picture's
+PURE_NOISE = 0.6  # the scatter between neighbours, as a share of the whole picture's
 SATURATED_SHARE = 0.9  # of the frame: any coupon covers more than the rest
 UNLIT_SIGMAS = 4.0  # noise about a level this near zero is all that there is
 DARK_LEVEL = 0.04  # of the picture's range

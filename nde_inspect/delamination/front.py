@@ -12,17 +12,21 @@ from nde_inspect.delamination.region import Classify, find_region
 from nde_inspect.delamination.rims import rims_begin_at
 from nde_inspect.delamination.steps import FAINTEST_FRONT, SIDE_MM, Profile, Step
 from nde_inspect.delamination.strip import Floats, FrontError, Strip, median
-from nde_inspect.delamination.tracing import BLUR_MM, trace
+from nde_inspect.delamination.tracing import BLUR_MM, Trace, trace
 
 AT_INSERT_MM = 3.0  # a step this near the insert's end cannot be told from it
 END_MM = 4.0  # steps further than this outside the gauge and the insert's end may be grips or hinges
+SLIVER_MM = 0.75  # beyond the insert's end, its blur has died away
 SLIVER_SHARE = 0.3  # of the step at the insert: less than this just beyond its end is only its blur
 PLACING_SIGMA_STEPS = 0.08  # sampling moves any edge by this share of a step,
 PLACING_SIGMA_MM = 0.08  # and glue, a lopsided beam or a detector that is not quite linear by this much
 COVERAGE = 1.96
-HEALTHY_MM = 0.25  # a front this near the insert's end is that end, blurred
+HEALTHY_MM = 0.2  # a row's front this near the insert's end is that end, blurred
+AT_INSERT_PERCENT = 25  # of the rows: with so many there, nothing has grown across the width
+WIRES_MM = 0.4  # and wires and glue add less than this to the mean
+DETECTION_INTERVALS = 2.0  # less growth than this many intervals counts as none, if none is near enough
 LEAST_SEEN = 0.25  # of the width: a front that shows in less is a guess
-WIDEST_INTERVAL_MM = 0.8  # 0.2 cm² on the standard coupon
+WIDEST_INTERVAL_MM = 1.0  # 0.25 cm² on the standard coupon
 
 PAST_GAUGE = "The front has reached the far PZT, so the area is a lower bound. The gauge is used up."
 
@@ -68,7 +72,7 @@ def find_front(
     step = _front_step(profile)
     levels = _levels(profile, step)
     region = find_region(profile, levels, classify, window_mm)
-    front_mm, sigma_mm = _placed(profile, step, region.ends_mm, levels)
+    front_mm, sigma_mm, seen = _placed(profile, step, region.ends_mm, levels)
     sigma_mm = math.hypot(sigma_mm, PLACING_SIGMA_STEPS * strip.step_mm[0], PLACING_SIGMA_MM)
     length_mm, uncertainty_mm = _length(strip, front_mm, sigma_mm, end_sigmas_mm)
     if front_mm.max() >= strip.gap_mm:
@@ -76,11 +80,16 @@ def find_front(
     found = doubts.about_front(profile, step, front_mm)
     if uncertainty_mm > WIDEST_INTERVAL_MM:
         found.append(f"The front is placed only to ±{uncertainty_mm:.1f} mm. Use more light or a finer step.")
-    # Wires only ever add to a front, so it is the usual row that tells whether there is more than the insert.
-    at_insert = np.percentile(front_mm, 40) < strip.insert_end_mm + HEALTHY_MM
-    if at_insert and length_mm < 2 * HEALTHY_MM:
+    # A front that has grown has left the insert all the way across, whereas wires add to some rows only.
+    at_insert = np.percentile(front_mm[seen], AT_INSERT_PERCENT) < strip.insert_end_mm + HEALTHY_MM
+    least_mm = min(DETECTION_INTERVALS * uncertainty_mm, WIDEST_INTERVAL_MM - uncertainty_mm)
+    if length_mm < (WIRES_MM if at_insert else least_mm):
         uncertainty_mm = max(uncertainty_mm, length_mm + uncertainty_mm / 2)
-        front_mm, length_mm = np.full(len(front_mm), strip.insert_end_mm), 0.0
+        if at_insert or strip.insert_end_mm >= 0:
+            front_mm = np.full(len(front_mm), strip.insert_end_mm)
+        length_mm = 0.0
+    elif at_insert:
+        found.append(f"The front has left the insert in part only, or is a wire's edge. {doubts.LOOK}")
     return Front(front_mm, length_mm, uncertainty_mm, region.clusters, False, tuple(found))
 
 
@@ -118,7 +127,7 @@ def _levels(profile: Profile, step: Step | None) -> tuple[float, float]:
         return healthy - 2 * FAINTEST_FRONT, healthy
     healthy = profile.level(step.at_mm + SIDE_MM[0], step.at_mm + 2 * SIDE_MM[1])
     # A young delamination is a sliver whose level may be anywhere between the insert's and the healthy one.
-    past_insert_mm = strip.insert_end_mm + max(3 * HEALTHY_MM, strip.step_mm[0])
+    past_insert_mm = strip.insert_end_mm + max(SLIVER_MM, strip.step_mm[0])
     start_mm = max(step.at_mm - 2 * SIDE_MM[1], past_insert_mm)
     behind = strip.columns(start_mm, max(step.at_mm - SIDE_MM[0], start_mm + strip.cell_mm[0]))
     rows = np.sort(median(profile.levels[strip.interior, behind]))
@@ -130,14 +139,12 @@ def _levels(profile: Profile, step: Step | None) -> tuple[float, float]:
     return (damaged if healthy - damaged > least else healthy - step.height), healthy
 
 
-def _placed(
-    profile: Profile, step: Step | None, ends_mm: Floats, levels: tuple[float, float]
-) -> tuple[Floats, float]:
-    """The front in each row, and the standard uncertainty of its mean. Raises FrontError."""
+def _placed(profile: Profile, step: Step | None, ends_mm: Floats, levels: tuple[float, float]) -> Trace:
+    """The front in each row. Raises FrontError."""
     strip = profile.strip
     straight = np.full(len(ends_mm), step.at_mm if step else strip.insert_end_mm)
     if step is None or step.at_mm >= strip.gap_mm:
-        return straight, 0.0
+        return Trace(straight, 0.0, np.ones(len(straight), bool))
     front_mm, sigma_mm, seen = trace(profile, ends_mm, levels)
     if abs(float(np.median(front_mm)) - step.at_mm) > SIDE_MM[1]:
         front_mm, seen = straight, np.zeros_like(seen)
@@ -148,7 +155,7 @@ def _placed(
         raise FrontError(
             f"The step at {round(step.at_mm)} mm is hidden, or is no front across the coupon. {doubts.LOOK}"
         )
-    return front_mm, sigma_mm
+    return Trace(front_mm, sigma_mm, seen)
 
 
 def _length(

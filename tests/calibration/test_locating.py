@@ -1,0 +1,70 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from calibration import Layout, calibrate, clean, take
+from firmware_bridge.virtual.optics import render
+from firmware_bridge.virtual.scene import Scene
+
+SCENE = Scene(length_mm=30, tilt_deg=1.2, shift_mm=(1.3, -0.4), pzt_offsets_mm=(1.5, -1))
+STANDARD = Layout(100, 25)
+
+
+def found_in(pixels, layout=STANDARD):
+    return calibrate(clean(take(pixels, 250_000))[0], layout, pixels.shape)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {},
+        {"pzt_shape": "square", "solder_mm": 1, "wires_cross": True},
+        {"upright": True, "mirrored": True},
+        {"surround": "black", "noise": 0.06},
+        {"surround": "grey", "grey_level": 1.0},
+        {"tilt_deg": -5, "margin_mm": (20, 10), "step_mm": (0.3, 0.9)},
+        {"step_mm": (0.05, 1.0)},
+        {"brightness": 0.12, "uneven": 0.3, "bits": 8},
+        {"margin_mm": (6, 6), "shift_mm": (0, 0)},
+        {"pen_dots": 12, "pen_lines": 6, "dropouts": 0.01},
+    ],
+    ids=str,
+)
+def test_the_gauge_is_found_to_a_fraction_of_a_point(change):
+    scene = replace(SCENE, **change)
+    found = found_in(render(scene))
+    assert not found.problem
+    along, across = scene.to_coupon(*(found.gauge.to_scan(found.gauge.corners_mm) * scene.step_mm).T)
+    assert np.sort(along) == pytest.approx([0, 0, 100, 100], abs=0.2)
+    assert np.abs(across) == pytest.approx(12.5, abs=0.45)
+    steps = scene.step_mm[::-1] if scene.upright else scene.step_mm
+    assert found.gauge.mm_per_px[0] == pytest.approx(steps[0], rel=0.004)
+
+
+def test_a_holder_is_not_taken_for_the_coupon():
+    found = found_in(np.pad(render(SCENE), ((9, 9), (0, 0))))
+    assert found.gauge.mm_per_px == pytest.approx((0.5, 0.5), rel=0.03)
+
+
+def test_what_was_found_is_kept_when_a_pzt_is_missing():
+    found = found_in(render(SCENE)[:, :200])
+    assert found.gauge is None and "one PZT" in found.problem
+    assert len(found.edges) == 2
+    assert found.pzts[0].mean(axis=0) == pytest.approx((35.5, 37), abs=2)
+
+
+def test_the_inner_side_of_a_rim_is_no_edge():
+    found = found_in(render(replace(SCENE, tilt_deg=0, edge_band_mm=2, edge_waves=0))[13:])
+    assert found.gauge is None and "both long edges" in found.problem
+
+
+def test_a_wrong_width_shows_in_the_shape_of_the_pzts():
+    assert "width_mm" in found_in(render(SCENE), Layout(100, 20)).problem
+
+
+def test_a_fixed_scale_takes_the_whole_frame_however_it_is_averaged():
+    pixels = np.random.default_rng(0).random((703, 1901))
+    gauge = found_in(pixels, Layout(mm_per_px=0.04)).gauge
+    assert (gauge.gap_mm, gauge.width_mm) == pytest.approx((1901 * 0.04, 703 * 0.04))
+    assert gauge.mm_per_px == pytest.approx((0.04, 0.04))
