@@ -41,10 +41,12 @@ cdef inline void gather_pulls(
         square_distances(block, centres + (2 * pair + 1) * dims, dims, others)
         for j in range(BLOCK):
             a, b = off_centre(squares[j]), off_centre(others[j])
-            inverse = <float>1 / (a * b)
-            total[j] += (a + b) * inverse
             if each:
+                inverse = <float>1 / (a * b)
                 each[2 * pair * BLOCK + j], each[(2 * pair + 1) * BLOCK + j] = b * inverse, a * inverse
+                total[j] += b * inverse + a * inverse
+            else:
+                total[j] += (a + b) / (a * b)
     if count % 2:
         square_distances(block, centres + (count - 1) * dims, dims, squares)
         for j in range(BLOCK):

@@ -89,18 +89,23 @@ cpdef int resize(Population population, float sigma) noexcept nogil:
 cpdef int mutate(Population population, float progress, float concentration) noexcept nogil:
     """Non-uniform mutation: a gene moves up to half-way to a bound, and less as `progress` nears 1."""
     cdef uint64_t random = population.random
-    cdef Py_ssize_t row, dim, k, i, picks, dims = population.dims
+    cdef Py_ssize_t count = population.queue_children(), dims = population.dims
+    cdef Py_ssize_t child, row, dim, k, i, picks
     cdef float exponent = powf(1 - progress, concentration), bound
-    cdef int[MOST] picked
     cdef float* gene
-    for row in range(population.size, 2 * population.size):
-        for dim in range(dims):
+    cdef Py_ssize_t[4 * MOST] picked
+    for dim in range(dims):
+        child = 0
+        while child < count:
             picks = 0
-            for k in range(population._lengths[row]):  # listed first: a branch on chance is slow
-                picked[picks] = <int>k
-                picks += bits(&random) < MUTATION_CHANCE
+            while child < count and picks <= 3 * MOST:  # listed first, because a branch on chance is slow
+                row = population.queue[child]
+                for k in range(population._lengths[row]):
+                    picked[picks] = row * population.capacity + k
+                    picks += bits(&random) < MUTATION_CHANCE
+                child += 1
             for i in range(picks):
-                gene = genes(population, row) + picked[i] * dims + dim
+                gene = population._centres + picked[i] * dims + dim
                 bound = population._bounds[below(&random, 2) * dims + dim]
                 gene[0] += <float>0.5 * (bound - gene[0]) * (1 - powf(uniform(&random), exponent))
     population.random = random
