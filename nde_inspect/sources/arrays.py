@@ -33,7 +33,7 @@ def decode_arrays(data: bytes, options: Options) -> Scan:
             else:
                 variables = mat5_variables(data)
             return _from_workspace(dict(variables), options)
-    except ScanError:
+    except (ScanError, MemoryError):
         raise
     except Exception as error:  # zipfile, zlib, h5py and NumPy's header parser raise a dozen types
         raise CutOffError("this array file is damaged or cut off. Save or copy it again.") from error

@@ -19,17 +19,25 @@ _OVER_RANGE, _NO_READING = 9e37, 9.905e37  # SCPI meters give 9.9e37 and 9.91e37
 
 def read_bytes(path: Path | str) -> bytes:
     """A scan file's bytes. Raises ScanError, also past the size limit."""
-    return limits.read_limited(path, limits.MAX_FILE_BYTES, ScanError)
+
+    def limit(head: bytes) -> int:
+        return limits.MAX_TEXT_BYTES if is_text_scan(head, Path(path).name) else limits.MAX_FILE_BYTES
+
+    return limits.read_limited(path, limit, ScanError)
 
 
 def read_scan(path: Path | str, **options: Any) -> Scan:
     """`options` are the fields of `Options`. Raises ScanError, or NotAScanError for notes and the like."""
-    return _finish(_decode(read_bytes(path), Path(path).name, Options(**options)), Options(**options))
+    return decode_scan(read_bytes(path), Path(path).name, **options)
 
 
 def decode_scan(data: bytes, name: str, **options: Any) -> Scan:
     """As `read_scan`, for the bytes of a file called `name`."""
-    return _finish(_decode(data, name, Options(**options)), Options(**options))
+    chosen = Options(**options)
+    try:
+        return _finish(_decode(data, name, chosen), chosen)
+    except MemoryError as error:
+        raise ScanError(limits.NO_MEMORY) from error
 
 
 def read_picture(path: Path | str, **options: Any) -> NDArray[Any]:

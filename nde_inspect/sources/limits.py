@@ -1,5 +1,6 @@
 """The largest inputs that are read. Each is checked before anything is decoded."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from nde_inspect.results import NdeError, ScanError
@@ -12,6 +13,8 @@ MAX_LINE_CHARACTERS = 2_000_000
 MAX_SETTINGS_BYTES = 256_000
 MAX_SETTINGS_DEPTH = 16
 MAX_SETTINGS_VALUES = 20_000  # with aliases written out
+NO_MEMORY = "the file needs more than this computer's memory limit. Crop it, or lower its resolution."
+_HEAD_BYTES = 128  # holds every format's signature
 
 
 def check_pixels(rows: int, columns: int) -> None:
@@ -34,14 +37,19 @@ def check_text(data: bytes, error: type[NdeError]) -> None:
         raise error(f"the file is over the limit of {MAX_TEXT_LINES:,} lines.")
 
 
-def read_limited(path: Path | str, limit: int, error: type[NdeError]) -> bytes:
-    """The file's bytes. Whatever prevents that is raised as `error`."""
+def read_limited(path: Path | str, limit: int | Callable[[bytes], int], error: type[NdeError]) -> bytes:
+    """The file's bytes. Whatever prevents that is raised as `error`. `limit` may go by how it begins."""
     path = Path(path)
     try:
         size = path.stat().st_size
         if not path.is_file():  # a pipe or a device has no size, and may never end
             raise error("this is a folder, not a file." if path.is_dir() else "this is not a regular file.")
+        if callable(limit):
+            with path.open("rb") as file:
+                limit = limit(file.read(_HEAD_BYTES))
         check_size(size, limit, error)
         return path.read_bytes()
+    except MemoryError as fault:
+        raise error(NO_MEMORY) from fault
     except OSError as fault:
         raise error(f"cannot be read: {fault.strerror}. Check the path and its permissions.") from fault

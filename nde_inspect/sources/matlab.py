@@ -1,7 +1,8 @@
 """The real numeric variables of a MAT file, listed without being loaded.
 
 Version 5 is read here rather than by SciPy, which cannot list a workspace that holds an instrument object,
-applies no limit before it inflates a variable, and can crash the process on a damaged file.
+applies no limit before it inflates a variable, and ends the process with a segmentation fault on some files
+whose end is still zeros, as one that is being copied is.
 """
 
 import struct

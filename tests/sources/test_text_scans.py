@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from nde_inspect.results import NotAScanError, ScanError
-from nde_inspect.sources.files import decode_scan, read_scan
+from nde_inspect.sources.files import decode_scan, read_bytes, read_scan
 
 X, Y = np.arange(40) * 0.5, np.arange(24) * 0.8
 DIALECTS = [
@@ -217,3 +217,10 @@ def test_jittering_points_beside_the_laser_power(readings, as_text):
     points = np.c_[x, y, readings.ravel(), rng.normal(20, 0.1, len(x))]
     scan = decode_scan(as_text([["x", "y", "PD", "Laser power (mW)"], *points]).encode(), "a.csv")
     assert np.abs(scan.pixels - readings).mean() < 0.05
+
+
+def test_text_over_its_limit_is_refused_unread(tmp_path):
+    with (tmp_path / "a.csv").open("wb") as file:
+        file.truncate(600_000_000)
+    with pytest.raises(ScanError, match="limit of 500 MB"):
+        read_bytes(tmp_path / "a.csv")
