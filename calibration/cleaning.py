@@ -72,9 +72,10 @@ def _without_unwritten(values: Floats) -> Floats:
     for rows in (values, values[::-1]):
         fill = rows[0, 0]
         count = int((rows == fill).all(axis=1).argmin())
-        # A black surround is flat too, but it lies on both sides.
-        lit = rows > fill + UNWRITTEN_JUMP
-        if count and lit[count : count + 2].mean() > 0.4 and lit[-1].mean() > 0.5:
+        last = rows[count : count + 2]
+        ends_abruptly = np.mean(last > fill + UNWRITTEN_JUMP) > 0.4 and np.mean(np.diff(last) != 0) > 0.3
+        # A black surround may be flat too, but then it is so on both sides.
+        if count and ends_abruptly and np.mean(rows[-1] == fill) < 0.7:
             rows[: count + 1][rows[: count + 1] == fill] = np.nan
     return values
 

@@ -27,9 +27,9 @@ MAX_MISMATCH = 1.5  # between two PZTs' sizes, and between one's length and brea
 MAX_DISTORTION = 1.15  # blur and glue change a fitted outline's proportions by less
 RAYS = 64
 RAY_STEP_MM = 0.1
-BLURRED_WEIGHT = 0.15  # of a ray that leaves the PZT into other laminate than most do
+BLURRED_WEIGHT = 0.07  # of a ray that leaves the PZT into other laminate than most do
 ROUND_WEIGHT = 0.2  # of the guess that a PZT is as long as it is broad, beside one ray's
-TWIN_WEIGHT = 1.5  # and of the guess that it is shaped like the other
+TWIN_WEIGHT = 2.5  # and of the guess that it is shaped like the other
 OTHER_LAMINATE = 0.25  # levels that differ by this share belong to insert and laminate, not to glue
 MAX_SIGMA_MM = 0.5  # an inner edge that is less sure than this is not pinned down
 

@@ -29,6 +29,8 @@ LINE_MM = 6.0  # a pen line is at least this long
 MARK_SHARE = 0.1  # of the contrast: what is this much darker than both levels is ink or wire
 WAVE_MM = 1.6  # the front wanders over about the width of a fibre tow
 LEAST_WAVES_MM = 0.15  # even a front that looks smooth may wander this much where it is hidden
+USUAL_BOW_MM = 1.5  # the arms bend across their width too, so the front lags at the edges
+GROWN_MM = 3.0  # by this length it has its shape
 SHAPE_MM = (100.0, 3.0, 2.0)  # how far a front's place, skew and bow may be from those of the region
 
 
@@ -163,10 +165,15 @@ def _smooth(strip: Strip, rows: _Rows) -> Trace:
     seen = np.isfinite(rows.variance)
     across = strip.across_mm
     start = middle(rows.front_mm[seen])
-    places = rows.front_mm[seen] - start
+
     # Rows finer than the scan's share their noise.
     noise = rows.variance[seen] * max(1.0, strip.step_mm[1] / strip.cell_mm[1])
-    powers = np.vander(2 * across / strip.width_mm - 1, 3, increasing=True) * SHAPE_MM
+    side = 2 * across / strip.width_mm - 1
+    # A front starts as straight as the insert, and takes its shape as it grows: it leads at mid-width.
+    grown = float(np.clip((start - strip.insert_end_mm) / GROWN_MM, 0, 1))
+    powers = np.vander(side, 3, increasing=True) * SHAPE_MM
+    usual = start + grown * USUAL_BOW_MM * (np.mean(side[seen] ** 2) - side**2)
+    places = (rows.front_mm - usual)[seen]
     weights = 1 / np.sqrt(noise)
     parabola = powers[seen] @ np.linalg.lstsq(powers[seen] * weights[:, None], places * weights)[0]
     waves = np.average((places - parabola) ** 2 - rows.variance[seen] / 2, weights=weights**2)
@@ -179,4 +186,4 @@ def _smooth(strip: Strip, rows: _Rows) -> Trace:
         front_mm = gains @ places
         weighted = noise + np.maximum((places - front_mm[seen]) ** 2 - 2 * noise, 0) * 4
     variance = prior.mean() - gains.mean(axis=0) @ prior[seen].mean(axis=1)
-    return Trace(start + front_mm, float(np.sqrt(max(variance, 0) + rows.shared_mm**2)), seen)
+    return Trace(usual + front_mm, float(np.sqrt(max(variance, 0) + rows.shared_mm**2)), seen)

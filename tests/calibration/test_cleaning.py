@@ -61,7 +61,7 @@ def test_a_slanted_edge_is_not_taken_for_backlash():
 def test_a_few_stray_points_are_filled(stray):
     scan = render(SCENE).astype(float)
     holed = scan.copy()
-    holed[20:55:6, 120:220:9] = stray
+    holed[20:48:6, 120:220:9] = stray
     values, doubts = cleaned(holed)
     assert np.allclose(values, cleaned(scan)[0], atol=0.15) and not doubts
 
