@@ -33,20 +33,21 @@ cdef inline void gather_pulls(
 ) noexcept nogil:
     """Each point's Σ D⁻² over the centres, and the terms (count, BLOCK) too unless `each` is NULL."""
     cdef float[BLOCK] squares, others
-    cdef float a, b, inverse
+    cdef float a, b, product, inverse
     cdef Py_ssize_t pair, j
     fill(total, 0)
     for pair in range(count // 2):  # division is the slow step, and one serves two centres
         square_distances(block, centres + 2 * pair * dims, dims, squares)
         square_distances(block, centres + (2 * pair + 1) * dims, dims, others)
         for j in range(BLOCK):
-            a, b = off_centre(squares[j]), off_centre(others[j])
+            a, b = squares[j], others[j]
+            product = a * b + <float>1e-30  # finite for a point on one of them
             if each:
-                inverse = <float>1 / (a * b)
+                inverse = <float>1 / product
                 each[2 * pair * BLOCK + j], each[(2 * pair + 1) * BLOCK + j] = b * inverse, a * inverse
                 total[j] += b * inverse + a * inverse
             else:
-                total[j] += (a + b) / (a * b)
+                total[j] += (a + b) / product
     if count % 2:
         square_distances(block, centres + (count - 1) * dims, dims, squares)
         for j in range(BLOCK):

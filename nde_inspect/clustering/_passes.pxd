@@ -36,6 +36,7 @@ cdef inline void recentre(
     cdef int[BLOCK] labels
     cdef float* values
     cdef float* row
+    cdef float mean
     cdef Py_ssize_t block, k, j, dim
     for block in range(points.blocks):
         values = points.values + block * dims * BLOCK
@@ -60,9 +61,9 @@ cdef inline void recentre(
     drain(scratch.lanes, count * (dims + 1), scratch.sums)
     for k in range(count):
         row = scratch.sums + k * (dims + 1)
-        if row[dims] > 0:
-            for dim in range(dims):
-                centres[k * dims + dim] = row[dim] / row[dims]
+        for dim in range(dims):
+            mean = row[dim] / row[dims]
+            centres[k * dims + dim] = mean if row[dims] > 0 else centres[k * dims + dim]
 
 
 cdef inline void sort_line(float* centres, Py_ssize_t count) noexcept nogil:

@@ -118,9 +118,9 @@ def tabulate_pieces(levels):
     Pieces are pixels less the edges of a spanning forest. Levels are let in from the top down, and one
     forest that is minimal by each edge's higher level serves for every `high` at once.
     """
-    cdef Py_ssize_t width = levels.shape[1] + 1
-    framed = np.full((levels.shape[0] + 2, width), -1, np.int32)  # so that every pixel has four neighbours
-    framed[1:-1, 1:] = levels
+    cdef Py_ssize_t width = levels.shape[1] + 2
+    framed = np.full((levels.shape[0] + 2, width), -1, np.int32)  # so that every pixel has neighbours
+    framed[1:-1, 1:-1] = levels
     order = np.argsort(framed.astype(np.int8), axis=None, kind="stable").astype(np.int32)
     table = np.zeros((BLOCK, BLOCK), np.int32)
     room = []
@@ -130,8 +130,9 @@ def tabulate_pieces(levels):
     cdef Link* links = <Link*>reserve(room, 2 * framed.size)
     cdef int* merges = <int*>reserve(room, BLOCK + 1)
     cdef int* areas = <int*>reserve(room, BLOCK)
-    cdef int[4] steps = [-1, 1, -width, width]
-    cdef int low, high, pixel, other, side, pieces
+    cdef int[5] steps = [-1, -width, 1, width, -1]  # round a pixel, and back to the start
+    cdef int[5] edges  # their levels; BLOCK for one that is not let in yet
+    cdef int low, high, pixel, other, corner, side, pieces, highest, needless
     cdef Py_ssize_t remaining = framed.size
     with nogil:
         for pixel in range(remaining):
@@ -141,10 +142,17 @@ def tabulate_pieces(levels):
                 remaining -= 1
                 pixel = pixels[remaining]
                 areas[low] += 1
+                for side in range(5):  # within one level, the pixel further on is let in first
+                    other = level[pixel + steps[side]]
+                    edges[side] = other if other >= low + (steps[side] < 0) else BLOCK
+                needless = 0
+                for side in range(4):  # no minimal forest needs the highest edge round a 2 × 2 square
+                    corner = level[pixel + steps[side] + steps[side + 1]]
+                    highest = side if edges[side] > edges[side + 1] - (side == 3) else (side + 1) & 3
+                    needless |= ((low < corner) & (corner <= edges[highest])) << highest
                 for side in range(4):
-                    other = pixel + steps[side]
-                    if level[other] >= low + (side & 1):  # an edge within one level counts once
-                        join(links, pixel, other, level[other], merges)
+                    if (edges[side] < BLOCK) & ~(needless >> side):
+                        join(links, pixel, pixel + steps[side], edges[side], merges)
             pieces = 0
             for high in range(low, BLOCK):
                 pieces += areas[high] - merges[high]

@@ -154,7 +154,7 @@ cdef inline int direction_number(int a, int b, int c, int d) noexcept nogil:
 
 @cython.final
 cdef class Survival:
-    """Call `sort`, then `niche` or `crowd`, then `reject`. The other steps stand alone."""
+    """Call `sort`, then `niche`, then `reject`. The other steps stand alone."""
 
     def __init__(self, Population population not None):
         cdef Field* field = &self.field
@@ -285,13 +285,14 @@ cdef class Survival:
             self.kept[self.pool[field.order[i]]] = True
         return 0
 
-    def crowd(self):
-        """Keep a population's worth by front, then by crowding distance, as NSGA-II does."""
+    def keep_uncrowded(self):
+        """The parents are chosen by front, then by crowding distance, as in NSGA-II."""
         cdef Field* field = &self.field
         cdef float* distances = field.along
         cdef float* costs
         cdef float span
         cdef Py_ssize_t front, objective, i, size, seen = 0
+        self.sort(False)
         memset(distances, 0, field.count * sizeof(float))
         for front in range(field.count):
             size = 0
@@ -318,6 +319,7 @@ cdef class Survival:
         sort_keys(field, field.count)
         for i in range(field.count):
             self.kept[field.order[i]] = i < self.population.size
+        self.reject()
 
     cpdef int reject(self) noexcept nogil:
         """The kept become the parents, less any surplus: those with the largest sums."""

@@ -1,6 +1,6 @@
 """Making children. `choose_mates` starts each as a copy of its first parent; the other steps change it."""
 
-from libc.math cimport INFINITY, M_SQRT2, erff, powf
+from libc.math cimport INFINITY, M_SQRT2, erff, fabsf, powf
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memmove
 
@@ -65,10 +65,12 @@ cpdef int resize(Population population, float sigma) noexcept nogil:
         in_order[i] = <int>i
     for row in range(population.size, 2 * population.size):
         child, length = genes(population, row), population._lengths[row]
-        draw, change = uniform(random), 0
+        # The children share out the draws in order, which makes the loops below predictable. Their parents
+        # are drawn at random, so each parent's chances are the same.
+        draw, change = (row - population.size + uniform(random)) / population.size, 0
         for i in range(LONGEST_STEP):
-            change += draw >= within[i]
-        if below(random, 2):
+            change += fabsf(2 * draw - 1) >= within[i]
+        if draw >= 0.5:
             mate = second_parent(population, row)
             offered = population._lengths[mate]
             memcpy(unused, in_order, sizeof(unused))

@@ -1,12 +1,12 @@
 """The shared parts of one search, set up for a method to drive."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from nde_inspect.clustering._cloud import Cloud
 from nde_inspect.clustering._evaluation import Evaluator, Update
 from nde_inspect.clustering._population import Population
 from nde_inspect.clustering._survival import Survival
-from nde_inspect.clustering._variation import scatter
+from nde_inspect.clustering._variation import choose_mates, mutate, scatter
 from nde_inspect.clustering.data import Floats
 from nde_inspect.clustering.options import ClusteringError, Options
 
@@ -46,6 +46,16 @@ class Search:
             yield generation / self.options.generations
             if self.options.early_stop and self.population.settled():
                 return
+
+    def broods(self, cross: Callable[[Population], object], *, tournament: bool) -> Iterator[None]:
+        """Start, then pause whenever a generation's children are scored, for the caller to pick survivors."""
+        self.start(Update.FUZZY)
+        for progress in self.generations():
+            choose_mates(self.population, tournament)
+            cross(self.population)
+            mutate(self.population, progress, CONCENTRATION)
+            self.evaluator.evaluate(self.population, Update.FUZZY)
+            yield
 
     def parents(self) -> tuple[list[Floats], Floats]:
         """Each parent's centres, and their costs."""

@@ -71,6 +71,11 @@ def test_fcm_ends_at_a_fixed_point_of_all_the_rows():
     np.testing.assert_allclose(shares.T @ points / shares.sum(axis=0)[:, None], centres, atol=2e-3)
 
 
+def test_fcm_gives_the_clusters_asked_for_where_its_centres_would_merge():
+    points = np.random.default_rng(0).normal(size=(200, 60))
+    assert len(np.unique(cluster(points, "fcm", clusters=12, early_stop=False).labels)) == 12
+
+
 def test_a_small_far_cluster_survives_in_a_large_table():
     points, truth = make_blobs([60_000, 40_000, 15], centers=[[0, 0], [20, 0], [900, 900]], random_state=0)
     assert adjusted_rand_index(truth, cluster(points, clusters=3, **QUICK).labels) == 1

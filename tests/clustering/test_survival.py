@@ -96,9 +96,7 @@ def test_niching_keeps_whole_fronts_then_fills_the_emptiest_lines(seed, size, ob
 def test_crowding_keeps_what_pymoo_would(seed, size, objectives):
     costs, _ = draw(seed, size, min(objectives, 3))
     population, survival = field(costs)
-    survival.sort(relaxed=False)
-    survival.crowd()
-    survival.reject()
+    survival.keep_uncrowded()
     kept = np.isin(np.arange(2 * size), list(survivors(population)))
     assert kept.sum() == size
     for front in NonDominatedSorting().do(costs.astype(float)):

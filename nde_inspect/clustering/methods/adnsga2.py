@@ -51,9 +51,7 @@ def _elect(search: Search, random: np.random.Generator) -> int:
     leader, term = 0, 0
     for _ in islice(search.generations(), search.options.generations // 2):
         _breed(search, random, splice_share=0.5)
-        search.survival.sort(relaxed=False)
-        search.survival.crowd()
-        search.survival.reject()
+        search.survival.keep_uncrowded()
         parents = slice(population.parents)
         votes = np.bincount(population.lengths[parents][population.standing[parents] < 1])
         majority = int(votes.argmax()) if 2 * votes.max() > votes.sum() else 0

@@ -21,4 +21,6 @@ def run(cloud: Cloud, options: Options) -> Search:
     scatter(search.population, cloud)
     search.evaluator.converge(search.population, options.generations, TOLERANCE if options.early_stop else -1)
     search.admit(Update.KEEP)
+    if search.population.parents == 0:  # in many dimensions c-means can merge centres, from every start
+        search.start(Update.FUZZY)
     return search

@@ -1,10 +1,9 @@
 """NSGA-III (Deb and Jain 2014) at a fixed K, as set up in Huang 2018, §6.2."""
 
 from nde_inspect.clustering._cloud import Cloud
-from nde_inspect.clustering._evaluation import Update
-from nde_inspect.clustering._variation import blend, choose_mates, mutate
+from nde_inspect.clustering._variation import blend
 from nde_inspect.clustering.options import Options
-from nde_inspect.clustering.search import CONCENTRATION, Search
+from nde_inspect.clustering.search import Search
 
 OBJECTIVES = ("jm", "xb", "fsep", "db", "h")
 FINDS_K = False
@@ -12,14 +11,8 @@ FINDS_K = False
 
 def run(cloud: Cloud, options: Options) -> Search:
     search = Search(cloud, options)
-    population, survival = search.population, search.survival
-    search.start(Update.FUZZY)
-    for progress in search.generations():
-        choose_mates(population, tournament=False)
-        blend(population)
-        mutate(population, progress, CONCENTRATION)
-        search.evaluator.evaluate(population, Update.FUZZY)
-        survival.sort(relaxed=False)
-        survival.niche(population.size)
-        survival.reject()
+    for _ in search.broods(blend, tournament=False):
+        search.survival.sort(relaxed=False)
+        search.survival.niche(options.population)
+        search.survival.reject()
     return search
