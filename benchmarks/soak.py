@@ -50,7 +50,7 @@ def soak(source: str, kills: int, root: Path, seed: int = 0) -> tuple[int, list[
     """Returns how many scans were taken, and what was found wrong."""
     chance, output, wrongs = random.Random(seed), root / "run", []
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload([__spec__.name, "clevercsv"])
+    context.set_forkserver_preload(["nde_inspect.demo", "clevercsv"])
     with ExitStack() as stack:
         feed = _Frame(stack.enter_context(_rig(root))) if source == "scanner" else _Files(root / "incoming")
         settings = feed.settings | {"output": output}

@@ -18,7 +18,7 @@ from nde_inspect.daemon.supervisor import Supervisor
 from nde_inspect.record import REPORT, TABLE, Run, is_run
 from nde_inspect.results import RunError
 
-BLOCK_CYCLES, LAST_CYCLE = 10_000, 160_000
+BLOCK_CYCLES, LAST_CYCLE = 20_000, 160_000
 
 
 def rig_settings(rig: VirtualRig) -> dict[str, Any]:

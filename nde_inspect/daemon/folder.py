@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from nde_inspect.correcting import follow_names
 from nde_inspect.daemon import leftovers
 from nde_inspect.daemon.counts import Counts, on_record
 from nde_inspect.daemon.journal import State
@@ -121,7 +122,7 @@ class FolderSource:
                 self._run.live.requests.answer(request.id, f"{STORED}{scan.id}")
         self._station.stored(scan)
         if arrival.changed:
-            advice = "Both versions are kept; exclude the wrong one."
+            advice = "Both versions are kept; check that the right one counts."
             self._journal.event("warning", f"{arrival.name} was saved again with other contents. {advice}")
 
     def _describe(self, arrival: Arrival, request: Letter | None) -> Taken:
@@ -140,13 +141,6 @@ class FolderSource:
 
     def _give_cycle(self, scan_id: int, arrival: Arrival) -> None:
         """A file that came without a cycle has since been listed in cycles.csv."""
-        corrected = any(fix.kind == "cycle" and fix.scan_id == scan_id for fix in self._run.corrections())
         by_name = self._station.config.source.cycle_from == "name"
-        if (
-            by_name
-            and arrival.cycle is not None
-            and self._run.scan(scan_id).taken.cycle is None
-            and not corrected
-        ):
-            change = {"from": None, "to": arrival.cycle, "from_name": True}
-            self._run.add_correction("cycle", scan_id, change, "The watched folder now gives its cycle.")
+        if by_name and arrival.cycle is not None and self._run.scan(scan_id).taken.cycle is None:
+            follow_names(self._run, {scan_id: (arrival.cycle, "")}, "The watched folder now gives its cycle.")

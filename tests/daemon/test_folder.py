@@ -117,7 +117,7 @@ def test_the_export_gives_the_cycle_only_of_files_that_it_saw_come(lab):
 def test_an_amend_is_followed_at_once_and_after_a_restart_with_the_old_file(lab):
     lab.start()
     specimen = lab.settings["specimen"] | {"insert_end_mm": 4}
-    amended = parse_config({"specimen": specimen, "alarms": {"area_cm2": 3}})  # it names no source
+    amended = parse_config({"specimen": specimen, "alarms": {"area_cm2": 3}})
     lab.read(lambda run: amend(run, amended, "mismeasured", lambda items, *_: items))
     lab.drop("a_20K.png", 20)
     assert lab.until_rows(1)[0].area_cm2 == pytest.approx(4, abs=0.25)
