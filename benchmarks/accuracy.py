@@ -82,7 +82,7 @@ def report(title: str, cases: Iterator[Case]) -> bool:
     )
 
 
-def main(count: int = 600) -> bool:
+def main(count: int = 1500) -> bool:
     holds = report("generated scans", generated(count))
     if not DATA.is_dir():
         print("\nNo reference data beside the checkout.")

@@ -113,7 +113,9 @@ def _without_backlash(values: Floats) -> Floats:
     """Moves alternate rows to meet half way, if they are offset from each other."""
     rows, columns = values.shape
     reach = min(MAX_BACKLASH, columns // 4)
-    smooth = np.asarray(cv2.GaussianBlur(values, (5, 1), 0))
+    left, right = np.roll(values, 1, axis=1), np.roll(values, -1, axis=1)
+    unspiked = np.clip(values, np.minimum(left, right), np.maximum(left, right))
+    smooth = np.asarray(cv2.GaussianBlur(unspiked, (5, 1), 0))
     # Comparing a row with the mean of both its neighbours keeps a slanted edge from passing as an offset.
     odd, between = smooth[1:-1:2], (smooth[:-2:2] + smooth[2::2]) / 2
     mismatch = np.empty(2 * reach + 1)
