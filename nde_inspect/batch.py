@@ -8,8 +8,8 @@ import cv2
 
 from nde_inspect.config import Config
 from nde_inspect.delamination.overlay import draw_overlay
-from nde_inspect.pipeline import measure
-from nde_inspect.results import Measurement, NdeError, Scan, ScanError, SettingsError
+from nde_inspect.pipeline import healthy_scan, measure
+from nde_inspect.results import Measurement, NdeError, Scan, ScanError
 from nde_inspect.sources.files import read_scan
 
 log = logging.getLogger(__name__)
@@ -37,17 +37,7 @@ class FileMeasurer:
 
 def named_healthy_scan(config: Config) -> Scan | None:
     """What patches are measured against when there is no run to take the first scan from."""
-    if config.specimen.damage != "patches":
-        return None
-    if (path := config.specimen.healthy_scan) is None:
-        raise SettingsError(
-            "specimen.healthy_scan: patches are measured against a healthy scan. Name one, "
-            "or use replay, which takes the earliest scan."
-        )
-    try:
-        return read_scan(path, **config.files.reader_options())
-    except ScanError as error:
-        raise SettingsError(f"specimen.healthy_scan: {path}: {error}") from error
+    return healthy_scan(config) if config.specimen.damage == "patches" else None
 
 
 def measure_or_reject(scan: Scan, config: Config, healthy: Scan | None) -> Measurement:

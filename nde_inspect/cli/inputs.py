@@ -1,13 +1,33 @@
-"""What the commands that measure loose files have in common."""
+"""Arguments that several commands share."""
 
 from __future__ import annotations
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from nde_inspect.results import SettingsError
 
 if TYPE_CHECKING:
     from nde_inspect.config import Config
+
+
+def _run_folder(given: Path) -> Path:
+    """A run's folder, from itself or from the settings file that names it."""
+    if not (given.is_file() and given.suffix.lower() in (".yaml", ".yml")):
+        return given
+    from nde_inspect.config import load_config
+
+    if (output := load_config(given).output) is None:
+        raise SettingsError(f"{given}: has no `output`, so it names no run. Give the run's folder.")
+    return output
+
+
+RunArgument = Annotated[
+    Path, typer.Argument(metavar="RUN", callback=_run_folder, help="The run folder, or its settings file.")
+]
 
 
 def measuring_config(path: Path | None) -> Config:

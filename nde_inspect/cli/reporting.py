@@ -8,11 +8,11 @@ from typing import Annotated
 
 import typer
 
+from nde_inspect.cli.inputs import RunArgument
 from nde_inspect.results import SettingsError
 
 app = typer.Typer()
 
-RunArgument = Annotated[Path, typer.Argument(metavar="RUN", help="The run folder.")]
 ViewOption = Annotated[
     Path | None,
     typer.Option(

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from nde_inspect.cli.inputs import RunArgument
 from nde_inspect.cli.output import print_rows, print_run, progress
 from nde_inspect.results import SettingsError
 
@@ -24,7 +25,6 @@ def _said(text: str) -> str:
     return text.strip()
 
 
-RunArgument = Annotated[Path, typer.Argument(metavar="RUN", help="The run folder.")]
 ScanArgument = Annotated[
     str, typer.Argument(metavar="CYCLE", help="The scan's cycle (20000, 20K), its file name, or scan:NUMBER.")
 ]

@@ -185,7 +185,7 @@ def _figures(measurement: Measurement) -> str:
     if measurement.uncertainty_cm2 is not None:
         text += f" ± {measurement.uncertainty_cm2:.2f}"
     text += " cm²"
-    if measurement.length_mm is not None:
+    if measurement.length_mm is not None and measurement.front_mm:
         text += f", mean length {measurement.length_mm:.1f} mm"
     return text
 

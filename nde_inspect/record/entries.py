@@ -128,4 +128,5 @@ class Row:
     def doubt(self, reason: str) -> None:
         """Add a reason to doubt the number, if there is one."""
         if reason and self.status != "rejected":
-            self.status, self.reason = "suspect", f"{self.reason} {reason}".strip()
+            self.status = "suspect"
+            self.reason = f"{self.reason} {reason[0].upper()}{reason[1:]}" if self.reason else reason
