@@ -25,6 +25,7 @@ $(BIN)/python:
 
 .venv/built: $(BUILD_INPUTS) | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable .
+	$(BIN)/python -m compileall -q calibration firmware_bridge nde_inspect
 	touch $@
 
 .venv/extra-%: pyproject.toml | .venv/built

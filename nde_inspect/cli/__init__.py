@@ -1,5 +1,7 @@
 """The `nde-inspect` command. Each command imports what it needs when it runs, to keep start-up short."""
 
+import atexit
+import gc
 import io
 import logging
 import os
@@ -52,6 +54,10 @@ def _options(
 def main() -> None:
     # The matrices here are tiny, and cores go to whole scans; starting BLAS's threads only costs time.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # looking for them reads every installed package
+    # Imports make many objects and no garbage. Sweeping them, then and at exit, is a tenth of a short command.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a file's name may not fit the terminal
     logging.basicConfig(format="%(message)s")
