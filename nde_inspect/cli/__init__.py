@@ -55,7 +55,7 @@ def main() -> None:
     # The matrices here are tiny, and cores go to whole scans; starting BLAS's threads only costs time.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # looking for them reads every installed package
-    # Imports make many objects and no garbage. Sweeping them, then and at exit, is a tenth of a short command.
+    # Imports make many objects and no garbage. Sweeping them, then and at exit, slows a short command.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
