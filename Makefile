@@ -8,26 +8,30 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 demo: .venv/built
 	$(BIN)/nde-inspect demo
 
-test: .venv/built .venv/extra-test
+test: .venv/built-test
 	$(BIN)/pytest -n auto
 
-lint: .venv/built .venv/extra-test
+lint: .venv/built-test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/cython-lint $(filter %.pyx %.pxd,$(BUILD_INPUTS))
 
-bench: .venv/built .venv/extra-bench
+bench: .venv/built-bench
 	$(BIN)/python -m benchmarks
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
-.venv/built: $(BUILD_INPUTS) | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable .
-	$(BIN)/python -m compileall -q calibration firmware_bridge nde_inspect
-	touch $@
+# $(1) is the extra to install with the project.
+define install
+$(BIN)/python -m pip install --quiet --editable '.$(1)'
+$(BIN)/python -m compileall -q calibration firmware_bridge nde_inspect
+touch $@ .venv/built
+endef
 
-.venv/extra-%: pyproject.toml | .venv/built
-	$(BIN)/python -m pip install --quiet --editable '.[$*]'
-	touch $@
+.venv/built: $(BUILD_INPUTS) | $(BIN)/python
+	$(call install)
+
+.venv/built-%: $(BUILD_INPUTS) | $(BIN)/python
+	$(call install,[$*])
