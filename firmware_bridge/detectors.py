@@ -2,6 +2,7 @@
 
 import math
 import re
+import time
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -65,6 +66,7 @@ class QueryDetector:
         self._settings = settings
         self._preset = PRESETS[settings.kind]
         self._query = settings.query or self._preset.query
+        self._exchange_s = settings.timeout_s / 2  # the last good one's
 
     def start(self) -> None:
         """Gets in step: a reply owed to an earlier connection may still be on its way."""
@@ -98,14 +100,17 @@ class QueryDetector:
     def _read_once(self) -> float:
         self.confirm_silence()
         for _ in range(TRIES):
+            asked = time.monotonic()
             self._send(self._query)
             reply = self._reply(self._query)
             value = parse_reading(reply)
             if value is not None:
+                self._exchange_s = time.monotonic() - asked
                 # The instrument works between the query's last byte and the reply's first.
                 self.lag_s = self._settings.latency_s + (len(reply) - len(self._query)) * self.link.byte_s / 2
                 return value
-            self.link.drain(QUIET_S, self._settings.timeout_s)
+            # It may have been noise, with the true reply still to come.
+            self.link.drain(QUIET_S + 2 * self._exchange_s, self._settings.timeout_s)
         raise self.link.error(
             f"answers {self._query} with {reply[:40]!r}, which is no number. "
             "Check detector.baud, detector.framing and the cable."
@@ -119,7 +124,8 @@ class QueryDetector:
         if reply is None:
             raise self.link.error(
                 f"did not answer {query} within {self._settings.timeout_s:g} s. "
-                "Check its power, the cable and detector.baud, or increase detector.timeout_s."
+                "Check its power, the cable, detector.baud and detector.framing, "
+                "or increase detector.timeout_s."
             )
         return reply
 

@@ -13,6 +13,7 @@ from firmware_bridge.settings import StageSettings
 
 RESET = b"\x18"
 BOOT_S = 2.5  # opening the port reboots an Arduino, whose boot loader takes up to 2 s
+LONGEST_BOOT_S = 30.0  # FluidNC keeps up its messages while it looks for a network
 STATUS_PERIOD_S = 0.2  # Grbl asks to be polled at 5 Hz or less
 LEAST_DWELL_S = 0.01  # Grbl asks for a positive dwell as the way to wait for the end of motion
 DEBOUNCE_S = 0.05  # longer than a relay's contacts bounce
@@ -61,14 +62,7 @@ class Stage:
         self.position = None
         for _ in range(2):  # a boot loader swallows the first
             self.link.send(RESET)
-            deadline = time.monotonic() + min(BOOT_S, self.settings.timeout_s)
-            while (line := self.link.line(deadline - time.monotonic())) is not None:
-                if line.lower().startswith("grbl"):
-                    self.firmware = line.partition(" ['")[0]
-                    break
-                if time.monotonic() > deadline:
-                    break
-            if line is not None:
+            if self._await_banner():
                 break
         self.link.drain(0.05, self.settings.timeout_s)
         # FluidNC's banner can be any text, so the proof of life is a status report.
@@ -76,20 +70,19 @@ class Stage:
             self._command("M5 M9")  # unless locked, it has just run its start-up lines
 
     def home(self) -> None:
-        if not self.machine.can_home:
-            raise SetupError(
-                f"{self.link.name}: homing is off, so the position would be lost at any fault. "
-                "Fit limit switches and set $22=1."
-            )
         self._command("$H", takes_s=self.settings.homing_timeout_s)
-        self._command(f"G21 G90 G94 G1 F{self.machine.feed_mm_s * 60:.1f}")
-        # Reports of work positions can be placed only once one of them has carried the offset.
-        for _ in range(31):
-            if position := self.locate(self.status()):
-                self.position = self.home_mm = position
-                return
+        self.position = self.home_mm = self._get_set()
+
+    def halt(self) -> None:
+        """Breaks off a move, and puts the laser out. It brakes first: a reset in motion loses steps."""
+        self.link.send(b"!")
+        braking_s = self.machine.feed_mm_s / min(self.machine.acceleration_mm_s2)
+        deadline = time.monotonic() + braking_s + self.settings.timeout_s
+        while self.status().moving and time.monotonic() < deadline:
             time.sleep(STATUS_PERIOD_S)
-        raise SetupError(f"{self.link.name}: reports no machine position. Set $10=1.")
+        self.stop()
+        if self.status().state == "Idle":
+            self.position = self._get_set()
 
     def laser_on(self, warm_up_s: float = 0.0) -> None:
         """At full power, since less is chopped light; and under G1, since laser mode is dark under G0."""
@@ -101,6 +94,8 @@ class Stage:
     def move(self, target: XY) -> None:
         """Returns when the stage has come to rest there."""
         assert self.position is not None
+        if target == self.position:
+            return
         takes_s = self.machine.move_s(self.position, target) + self.settings.settle_s
         self._command(_move(target, self.machine.feed_mm_s), _dwell(self.settings.settle_s), takes_s=takes_s)
         self.position = target
@@ -164,6 +159,29 @@ class Stage:
             position = status.work[0] + self._work_offset[0], status.work[1] + self._work_offset[1]
         unit_mm = self.machine.report_unit_mm
         return position and (position[0] * unit_mm, position[1] * unit_mm)
+
+    def _await_banner(self) -> bool:
+        quiet_s = min(BOOT_S, self.settings.timeout_s)
+        deadline, limit = time.monotonic() + quiet_s, time.monotonic() + LONGEST_BOOT_S
+        while (line := self.link.line(deadline - time.monotonic())) is not None:
+            if line.lower().startswith("grbl"):
+                self.firmware = line.partition(" ['")[0]
+                return True
+            if line.startswith("[MSG:"):
+                deadline = min(time.monotonic() + quiet_s, limit)
+            if time.monotonic() > deadline:
+                break
+        return False
+
+    def _get_set(self) -> XY:
+        """Sets the modes that a reset forgets, and returns the position."""
+        self._command(f"G21 G90 G94 G1 F{self.machine.feed_mm_s * 60:.1f}")
+        # Reports of work positions can be placed only once one of them has carried the offset.
+        for _ in range(31):
+            if position := self.locate(self.status()):
+                return position
+            time.sleep(STATUS_PERIOD_S)
+        raise SetupError(f"{self.link.name}: reports no machine position. Set $10=1.")
 
     def _command(self, *lines: str, takes_s: float = 0.0, optional: bool = False) -> list[str]:
         """Sends lines that fit Grbl's 128-byte buffer together; returns what it said besides `ok`."""

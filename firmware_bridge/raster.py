@@ -67,8 +67,13 @@ class Raster:
     def estimate_s(self, plan: Plan) -> float:
         return sum(self._costs_s(self._route(plan)))
 
-    def scan(self, plan: Plan, pixels: Pixels, progress: OnProgress | None) -> bool:
-        """Fills `pixels` in place. False if `progress` stopped it; the stage is then at rest."""
+    def scan(
+        self, plan: Plan, pixels: Pixels, progress: OnProgress | None, light: Callable[[], None]
+    ) -> bool:
+        """Fills `pixels` in place. False if `progress` stopped it; the stage is then at rest.
+
+        `light` is called at the first point, so that the beam does not cross the bench on the way there.
+        """
         runs = self._route(plan)
         if len(runs) == 1:
             runs = [self._as_before(runs[0])]
@@ -77,8 +82,14 @@ class Raster:
         for run, cost_s in zip(runs, costs_s, strict=True):
             if not tally.go_on():
                 return False
-            if sweep := self._sweep_for(run):
+            sweep = self._sweep_for(run)
+            self._stage.move(sweep.start if sweep else self._ends(run)[0])
+            if run is runs[0] and tally.go_on():
+                light()
+            if sweep:
                 self._sweep(run, sweep, pixels, lambda: tally.go_on(SWEEP_PROGRESS_PERIOD_S))
+                if tally.stopped:
+                    return False
             missing = run[np.isnan(pixels[run.rows, run.columns])]  # what no sweep could place is stepped to
             tally.add(len(run) - len(missing), cost_s / len(run))
             for row, column in zip(missing.rows.tolist(), missing.columns.tolist(), strict=True):

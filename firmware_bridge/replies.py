@@ -23,6 +23,7 @@ class Status:
     work: tuple[float, float] | None
     work_offset: tuple[float, float] | None  # only in some reports
     probe: bool
+    moving: bool = False
 
 
 def parse_status(line: str) -> Status | None:
@@ -37,7 +38,8 @@ def parse_status(line: str) -> Status | None:
     )
     if not (machine or work):
         return None
-    return Status(state.partition(":")[0], machine, work, offset, "P" in fields.get("Pn", ""))
+    probe, moving = "P" in fields.get("Pn", ""), state in ("Run", "Hold:1")  # Hold:1 is still braking
+    return Status(state.partition(":")[0], machine, work, offset, probe, moving)
 
 
 def parse_settings(lines: list[str]) -> dict[int, float]:

@@ -28,7 +28,7 @@ def laser_off(settings: StageSettings) -> None:
 
 
 class Scanner:
-    """Each call opens and homes what it needs. A fault closes everything, so to retry, call again.
+    """Each call opens and homes what it needs. A fault resets everything, so to retry, call again.
 
     `waiting` is called while a device keeps the scanner waiting, and stops it by returning False.
     `clock` times the sweeps and the estimates.
@@ -42,6 +42,7 @@ class Scanner:
     ) -> None:
         self.settings = settings
         self._waiting, self._clock = waiting, clock
+        self._link: Link | None = None  # the stage's; it outlasts a fault, as opening it reboots an Arduino
         self._stage: Stage | None = None
         self._detector: Detector | None = None
         self._raster: Raster | None = None
@@ -54,8 +55,13 @@ class Scanner:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    @property
+    def may_be_lit(self) -> bool:
+        """Whether the stage was lost with its laser on. Any call that reaches it again puts it out."""
+        return self._may_be_lit
+
     def connect(self) -> None:
-        """Opens both devices and checks the window against the travel. Nothing moves."""
+        """Opens both devices, and checks that the stage can home and reach the window. Nothing moves."""
         with self._guard():
             self._open_raster()
 
@@ -82,7 +88,8 @@ class Scanner:
 
     def home(self) -> None:
         with self._guard():
-            self._open_stage().home()
+            self._check_stage(stage := self._open_stage())
+            stage.home()
 
     def scan(
         self, plan: Plan | None = None, into: Pixels | None = None, progress: OnProgress | None = None
@@ -110,7 +117,6 @@ class Scanner:
             stage = self._open_stage()
             if stage.position is None or stage.home_mm is None:
                 return False
-            self._check_travel(stage)
             stage.move(self.settings.stage.park_mm or stage.home_mm)
             return True
 
@@ -134,6 +140,7 @@ class Scanner:
 
     def close(self) -> None:
         self._shut(reset=self._may_be_lit)
+        self._hang_up()
 
     def _scan(self, plan: Plan, pixels: Pixels, progress: OnProgress | None) -> bool:
         """False if `progress` stopped it, which is no fault: the stage stays homed and can be parked."""
@@ -141,11 +148,15 @@ class Scanner:
         if stage.position is None:
             stage.home()
         warm = self._clock() - self._last_lit < STILL_WARM_S
-        self._may_be_lit = True
-        stage.laser_on(0.0 if warm else self.settings.stage.laser_warm_up_s)
-        finished = raster.scan(plan, pixels, progress)
-        stage.laser_off()
-        self._may_be_lit, self._last_lit = False, self._clock()
+
+        def light() -> None:
+            self._may_be_lit = True
+            stage.laser_on(0.0 if warm else self.settings.stage.laser_warm_up_s)
+
+        finished = raster.scan(plan, pixels, progress, light)
+        if self._may_be_lit:
+            stage.laser_off()
+            self._may_be_lit, self._last_lit = False, self._clock()
         return finished
 
     def _points(self, plan: Plan | None) -> Plan:
@@ -157,9 +168,9 @@ class Scanner:
     def _open_stage(self) -> Stage:
         if self._stage is None:
             settings = self.settings.stage
-            self._stage = Stage(
-                Link("The stage", settings.port, settings.baud, waiting=self._waiting), settings
-            )
+            self._link = self._link or Link("The stage", settings.port, settings.baud)
+            self._link.waiting = self._waiting
+            self._stage = Stage(self._link, settings)
             self._stage.start()
             self._may_be_lit = False
         return self._stage
@@ -173,11 +184,17 @@ class Scanner:
     def _open_raster(self) -> Raster:
         if self._raster is None:
             stage = self._open_stage()
-            self._check_travel(stage)
+            self._check_stage(stage)
             self._raster = Raster(stage, self._open_detector(), self.settings, self._clock)
         return self._raster
 
-    def _check_travel(self, stage: Stage) -> None:
+    def _check_stage(self, stage: Stage) -> None:
+        if not stage.machine.can_home:
+            raise SetupError(
+                f"{stage.link.name}: homing is off ($22=0, as Grbl is delivered), so after a reset the stage "
+                "could not find the coupon again. Fit X and Y limit switches, send $22=1 from a G-code "
+                'sender, and see that $H works; "Preparing a new board" in the manual has the steps.'
+            )
         if stage.machine.travel_mm is None:
             raise SetupError(
                 f"{stage.link.name}: does not say where its travel lies. "
@@ -208,15 +225,21 @@ class Scanner:
     def _shut(self, reset: bool) -> None:
         stage, detector = self._stage, self._detector
         self._stage = self._detector = self._raster = None
-        if stage:
-            with closing(stage.link), suppress(RigError):
-                if reset:
-                    stage.link.waiting = None
-                    stage.stop()
-                    self._may_be_lit = False
+        if stage and reset:
+            stage.link.waiting = None
+            try:
+                stage.stop()
+                self._may_be_lit = False
+            except RigError:
+                self._hang_up()
         if detector:
             detector.link.close()
         if self._may_be_lit:
             with suppress(RigError):  # a port that dropped out may be back already
                 laser_off(self.settings.stage)
                 self._may_be_lit = False
+
+    def _hang_up(self) -> None:
+        if self._link:
+            self._link.close()
+        self._link = None

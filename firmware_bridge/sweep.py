@@ -73,8 +73,7 @@ def plan_sweep(machine: Machine, first: XY, last: XY, step_mm: XY, reading_s: fl
 def run_sweep(
     stage: Stage, detector: Detector, sweep: Sweep, clock: Callable[[], float], go_on: Callable[[], bool]
 ) -> tuple[Floats, Floats]:
-    """Returns the readings (time, duration, value) and the reports at full speed (time, distance)."""
-    stage.move(sweep.start)
+    """From its start. Returns readings (time, duration, value) and full-speed reports (time, distance)."""
     stage.set_off(sweep.end, sweep.speed_mm_s)
     now = clock()
     next_report = now + 2 * sweep.ramp_mm / sweep.speed_mm_s + START_DELAY_S
@@ -97,7 +96,10 @@ def run_sweep(
                 reports.append((begun, distance))
                 finish = begun + (last_mm - distance) / sweep.speed_mm_s
                 finish += max(detector.lag_s, 0)
-    stage.arrive(sweep.takes_s)
+    if go_on():
+        stage.arrive(sweep.takes_s)
+    else:  # the rest of a row can take minutes
+        stage.halt()
     return np.reshape(readings, (-1, 3)), np.reshape(reports, (-1, 2))
 
 

@@ -2,6 +2,8 @@
 
 import contextlib
 import math
+import threading
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -107,6 +109,32 @@ def test_a_spare_ok_is_not_taken_for_the_next_move(wire):
     stage.move((-5, -2.5))
     with pytest.raises(RigError, match="out of step"):
         stage.move((-6, -2.5))
+
+
+def test_a_board_that_is_still_booting_is_waited_for(wire, monkeypatch):
+    stage, now = started(wire), [0.0]
+    lines = iter(["[MSG:INFO: Connecting.]"] * 9 + ["Grbl 3.9 [FluidNC v3.9.1]"])
+
+    def line(timeout_s):
+        now[0] += min(timeout_s, 0.04)
+        return next(lines) if timeout_s >= 0.04 else None
+
+    monkeypatch.setattr("firmware_bridge.grbl.time", SimpleNamespace(monotonic=lambda: now[0]))
+    monkeypatch.setattr(stage.link, "line", line)
+    monkeypatch.setattr(stage, "status", lambda: SimpleNamespace(state="Alarm"))
+    wire.script.append((b"\x18", b""))
+    stage.stop()
+    assert "FluidNC" in stage.firmware
+
+
+def test_noise_before_a_slow_reply_leaves_the_meter_in_step(wire):
+    wire.script += [(b"READ?\n", b"\xff\n"), (b"READ?\n", b"2\n")]
+    meter = open_detector(DetectorSettings("port", "34401a", timeout_s=0.6))
+    late = threading.Timer(0.15, lambda: setattr(wire, "incoming", wire.incoming + b"1\n"))
+    late.start()
+    assert meter.read() == 2
+    late.join()
+    meter.confirm_silence()
 
 
 def test_power_meter(wire):

@@ -83,8 +83,9 @@ def test_a_stage_that_cannot_home_is_refused(bench):
     with pytest.raises(RigError, match=r"ALARM:9.*homes Z first"):
         b.scanner.scan()
     b.rig.grbl.settings[22] = 0
-    with pytest.raises(SetupError, match=r"\$22=1"):
-        b.scanner.scan()
+    for call in (b.scanner.connect, b.scanner.home, b.scanner.scan):
+        with pytest.raises(SetupError, match=r"\$22=1"):
+            call()
     assert moved_or_lit(b.rig) == ["$H"]
 
 
@@ -189,10 +190,40 @@ def test_a_stopped_scan_keeps_its_points_and_can_park(bench, monkeypatch):
     assert b.rig.grbl.carriage.target[:2] == b.settings.stage.park_mm
 
 
+def test_a_sweep_is_stopped_in_mid_row_and_can_park(bench, monkeypatch):
+    monkeypatch.setattr("firmware_bridge.raster.SWEEP_PROGRESS_PERIOD_S", 0)
+    b = bench(mode="sweep", size_mm=(100, 0.5))
+    with pytest.raises(Aborted):
+        b.scanner.scan(progress=lambda _: b.rig.readings < 50)
+    low, high = b.settings.window.x_mm
+    assert low + 5 < b.rig.grbl.carriage.target[0] < high - 5
+    assert not b.rig.laser_on
+    assert b.scanner.park()
+    assert b.rig.grbl.carriage.target[:2] == b.settings.stage.park_mm
+
+
+def test_the_laser_is_dark_on_the_way_to_the_window(bench):
+    b = bench(size_mm=(1, 0.5))
+    b.scanner.scan()
+    assert [line[:5] for line in moved_or_lit(b.rig)[:4]] == ["$H", "G21 G", "G53 G", "G1 M3"]
+
+
+def test_a_missing_detector_does_not_reopen_the_stage(bench, monkeypatch):
+    """Opening reboots an Arduino, whose "done" pin floats meanwhile."""
+    b, opened = bench(), []
+    monkeypatch.setattr("firmware_bridge.scanner.Link", lambda *given: opened.append(1) or Link(*given))
+    b.rig.inject("unplug_detector")
+    for _ in range(2):
+        with pytest.raises(RigError, match="detector"):
+            b.scanner.connect()
+    assert b.scanner.ready() and len(opened) == 1
+
+
 def test_any_exception_leaves_the_laser_off(bench):
     def interrupt(_):
-        assert b.rig.laser_on
-        raise KeyboardInterrupt
+        if b.rig.laser_on:
+            raise KeyboardInterrupt
+        return True
 
     b = bench()
     with pytest.raises(KeyboardInterrupt):
