@@ -70,7 +70,7 @@ class Acquisition:
             return Capture(order, _as_file(error.pixels), voided, error, since_full)
         self._plan = found.plan  # without the lines that were read only to see that the coupon kept still
         taken = self._describe(order, began, staleness, found.why)
-        doubt = f"{self._cycling(order)} {found.doubt}".strip()
+        doubt = f"{self._cycling(order) or order.doubt} {found.doubt}".strip()
         since_full = 0 if found.full else since_full + 1
         return Capture(order, _as_file(found.pixels), replace(taken, doubt=doubt), None, since_full)
 

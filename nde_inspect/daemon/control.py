@@ -11,7 +11,7 @@ from nde_inspect.config import Config, load_config
 from nde_inspect.daemon.courier import DELIVERED, dispatch
 from nde_inspect.daemon.source import FINISH, HOLD, PAUSE, RESUME, SCAN, STORED
 from nde_inspect.daemon.status import in_a_line
-from nde_inspect.record import Row, Run, is_locked, locked
+from nde_inspect.record import Row, Run, is_locked, is_run, locked
 from nde_inspect.results import RunError, SettingsError
 from nde_inspect.runs import publish, run_config
 
@@ -29,6 +29,8 @@ def run_folder(given: Path) -> Path:
         return given
     if (output := load_config(given).output) is None:
         raise SettingsError(f"{given}: output: is missing, so the file names no run.")
+    if not is_run(output):
+        raise RunError(f"{output}: the run has not been started. Start it with `nde-inspect run {given}`.")
     return output
 
 

@@ -2,7 +2,7 @@
 
 import math
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from nde_inspect.config import Config
 from nde_inspect.daemon.journal import Journal
@@ -57,7 +57,11 @@ class Counts:
         # An offset found in one column means nothing in another.
         self._counted_by = [config.cycles.column, config.cycles.divisor]
         saved = run.live.recall(MEMORY) or {}
-        self._counter = open_counter(config, saved["state"] if saved.get("by") == self._counted_by else None)
+        same = saved.get("by") == self._counted_by
+        self._counter = open_counter(config, saved["state"] if same else None)
+        # The count at which the run found the export standing, or 0; and how much of the offset is left out.
+        self._found_at: int | None = saved["found_at"] if same else 0 if saved else None
+        self._left_out: int = saved["left_out"] if same else 0
         self._unsaved, self._polled_at = False, -math.inf
         self.reading: CountReading | None = None
 
@@ -83,7 +87,22 @@ class Counts:
         for message in self._counter.take_events():
             self._journal.event("counter", message)
             self._unsaved = True
+        self.reading = self.reading and self._of_this_test(self.reading)
         return self.reading
+
+    def _of_this_test(self, reading: CountReading) -> CountReading:
+        """An export that never grew in this run, and is followed by a new count, was the last coupon's."""
+        if self._found_at is None:
+            self._found_at, self._unsaved = reading.cycle if self.staleness() else 0, True
+        elif not self._left_out and reading.offset == self._found_at > 0:
+            self._left_out, self._unsaved = reading.offset, True
+            self._journal.event(
+                "warning",
+                f"That offset is left out: the export had stood at {reading.offset:,} since before this run, "
+                "so it is taken for an earlier test's. If it was this coupon's, use `nde-inspect correct`.",
+            )
+        left_out = min(self._left_out, reading.offset)
+        return replace(reading, cycle=reading.cycle - left_out, offset=reading.offset - left_out)
 
     def glance(self) -> None:
         """Poll, unless that was just done. A running frame's export has new lines to parse every time."""
@@ -93,7 +112,8 @@ class Counts:
     def save(self, *, changed_only: bool = False) -> None:
         """Keep the follower's place and offset for the next start."""
         if self._counter is not None and (self._unsaved or not changed_only):
-            self._run.live.remember(MEMORY, {"by": self._counted_by, "state": self._counter.state})
+            place = {"by": self._counted_by, "state": self._counter.state}
+            self._run.live.remember(MEMORY, place | {"found_at": self._found_at, "left_out": self._left_out})
             self._unsaved = False
 
     def staleness(self) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 from nde_inspect.correcting import follow_names
 from nde_inspect.daemon import leftovers
 from nde_inspect.daemon.counts import Counts, on_record
-from nde_inspect.daemon.journal import State
+from nde_inspect.daemon.journal import STORAGE, State
 from nde_inspect.daemon.source import STORED, Station
 from nde_inspect.intake import recipe_of
 from nde_inspect.record import Letter, Taken, describe_raw, store_raw
@@ -26,7 +26,7 @@ class FolderSource:
         self._run, self._journal = station.run, station.journal
         self._counts = Counts(station.run, station.config, station.journal)
         self._watch: FolderWatch | None = None
-        self._unwatched: set[str] = set()  # files that came while nobody was following the count
+        self._unwatched: dict[str, int] = {}  # files that came while nobody was following, and their times
         self._draining_since: float | None = None
 
     def step(self) -> bool:
@@ -63,11 +63,12 @@ class FolderSource:
 
     def _take_files(self) -> bool:
         watch = self._watch = self._watch or self._open()
+        if self._journal.faults.keys() & {FOLDER, STORAGE}:
+            self._note_unwatched()
         until = time.monotonic() + BATCH_S
         while arrival := watch.poll():
             self._take(arrival)
             watch.done(arrival)
-            self._unwatched.discard(arrival.name)
             if time.monotonic() > until:
                 break
         for note in watch.take_notes():
@@ -89,7 +90,7 @@ class FolderSource:
         taken = leftovers.left_out(found, config.source.existing)
         scans = self._run.scans()
         taken |= {scan.raw.name: scan.raw.sha256 for scan in scans}
-        self._unwatched = self._names() - taken.keys()
+        self._note_unwatched()
         return FolderWatch(
             self._folder,
             taken=taken,
@@ -98,11 +99,17 @@ class FolderSource:
             options=config.files.reader_options(),
         )
 
-    def _names(self) -> set[str]:
+    def _note_unwatched(self) -> None:
+        """The count of now says nothing of the files that are there already."""
+        if self._counts:
+            with suppress(OSError):  # the watch says so in its own words
+                self._unwatched = {path.name: self._saved_ns(path.name) for path in self._folder.iterdir()}
+
+    def _saved_ns(self, name: str) -> int:
         try:
-            return {path.name for path in self._folder.iterdir()}
-        except OSError:  # the watch says so in its own words
-            return set()
+            return (self._folder / name).stat().st_mtime_ns
+        except OSError:
+            return 0
 
     def _take(self, arrival: Arrival) -> None:
         if known := self._run.find_scan(describe_raw(arrival.name, arrival.data)):
@@ -127,7 +134,8 @@ class FolderSource:
 
     def _describe(self, arrival: Arrival, request: Letter | None) -> Taken:
         taken = Taken(arrival.cycle, doubt=arrival.doubt, cycle_doubt=arrival.problem)
-        reading = None if arrival.name in self._unwatched else self._counts.poll()
+        unwatched = self._unwatched.get(arrival.name) == self._saved_ns(arrival.name)
+        reading = None if unwatched else self._counts.poll()
         if request:
             taken = replace(taken, cycle=request.details["cycle"], cycle_doubt="")
         elif self._station.config.source.cycle_from == "export":

@@ -36,7 +36,6 @@ class Handshake:
         self._station, self._counts, self._scanner = station, counts, scanner
         self._journal, self._config = station.journal, station.config
         self._schedule = station.config.schedule.rules()
-        self._saw_it_run = False
         self._failed_at: float | None = None  # when the retries ran out
         self._released_at = time.monotonic()
         self._pulses = 0  # in this hold, since this start
@@ -57,7 +56,13 @@ class Handshake:
         return None
 
     def requested(self, order: Order) -> Order:
-        return replace(order, held=self._current().phase != "none")
+        hold = self._current()
+        if hold.phase == "none" and hold != Hold() and not self._counts:  # an export would show it
+            return replace(order, doubt="The frame was not holding, so it may have been cycling.")
+        return replace(order, held=hold.phase != "none")
+
+    def watch(self) -> None:
+        self._current()
 
     def stamp(self, order: Order) -> tuple[int | None, str]:
         hold = self._recall()
@@ -99,7 +104,6 @@ class Handshake:
         """The hold on record, brought up to date with the frame."""
         hold, ready = self._recall(), self._scanner.ready()
         if not ready:
-            self._saw_it_run = True
             return hold if hold.phase == "none" else self._end(hold)
         self._counts.poll()  # after ready, so that the count is no older than the hold
         count = self._counts.cycle
@@ -116,13 +120,19 @@ class Handshake:
         elif not self._counts:
             cycle = None if last.cycle is None else self._schedule.next_after(last.cycle)
             doubt = last.doubt if cycle is not None else f"The schedule lists no further hold. {FIX_COUNT}"
-        elif self._saw_it_run and not first:  # otherwise a count is old because the frame has been standing
+        elif cycle is not None and not self._expected(cycle, first):
             doubt = self._counts.staleness()
         hold = self._save(Hold("open", cycle, last.cycle, doubt))
-        self._saw_it_run, self._failed_at, self._resumed_in, self._pulses = False, None, "", 0
+        self._failed_at, self._resumed_in, self._pulses = None, "", 0
         where = "" if cycle is None else f" at cycle {cycle:,}"
         self._journal.event("hold", f"The frame is holding{where}.")
         return hold
+
+    def _expected(self, count: int, first: bool) -> bool:
+        """If so, the count may be old only because the frame has been standing in this hold."""
+        if first:
+            return count <= 1 or count == self._config.handshake.first_hold_cycle  # frames count from 0 or 1
+        return self._schedule.next_after(count - 1) == count
 
     def _end(self, hold: Hold) -> Hold:
         if hold.phase == "released":
@@ -176,17 +186,22 @@ class Handshake:
         hold = self._save(replace(hold, phase="released"))
         self._resumed_in, self._released_at, self._pulses = "", time.monotonic(), self._pulses + 1
         if self._scanner.release(self._config.handshake.pulse_s):
-            self._saw_it_run = True
             self._end(hold)
         self._journal.event("release", f"Raised done {why}.")
 
     def _staleness(self, hold: Hold, count: int) -> str:
         if count == hold.previous:
             return "The cycle count may be stale: it has not moved since the hold before."
-        nearest = self._schedule.next_after(math.floor(count * (1 - LATE)) - 1)
-        if hold.previous is not None and nearest and nearest > count * (1 + EARLY):
-            return f"The cycle count may be stale: the schedule has the hold at cycle {nearest:,}."
+        # A method that was started again after a power cut has its holds by its own count.
+        own_count = count - (self._counts.reading.offset if self._counts.reading else 0)
+        if hold.previous is not None and (due := self._not_yet(count)) and self._not_yet(own_count):
+            return f"The cycle count may be stale: the schedule has the hold at cycle {due:,}."
         return hold.doubt if count == hold.cycle else ""
+
+    def _not_yet(self, count: int) -> int | None:
+        """The scheduled cycle that `count` falls short of, unless it is at one."""
+        nearest = self._schedule.next_after(math.floor(count * (1 - LATE)) - 1)
+        return nearest if nearest and nearest > count * (1 + EARLY) else None
 
     def _say_holding(self, why: str) -> None:
         self._journal.say(State.HOLDING, f"The frame is kept on hold. {why}", cycle=self._counts.cycle)

@@ -93,16 +93,15 @@ class Daemon:
     def _work(self) -> bool:
         source = self._source = self._follow_settings()
         self._paused = self._run.paused
-        if not self._paused:
-            self._at_rest = ""
-        elif not self._at_rest:
-            self._at_rest = source.rest()
-            self._journal.say(State.PAUSED, f"Paused. {self._at_rest} Go on with `nde-inspect resume`.")
-            log.info("Paused. %s", self._at_rest)
-        if self._paused:
+        at_rest = source.rest() if self._paused else ""
+        if at_rest and at_rest != self._at_rest:
+            self._journal.say(State.PAUSED, f"Paused. {at_rest} Go on with `nde-inspect resume`.")
+            log.info("Paused. %s", at_rest)
+        self._at_rest = at_rest
+        if at_rest:
             source.store()
         finishing = self._answer_requests(source)
-        busy = not (self._paused or finishing) and source.step()
+        busy = not (at_rest or self._paused or finishing) and source.step()
         return self._measure(BATCH_S) or busy
 
     def _follow_settings(self) -> Source:
@@ -159,6 +158,12 @@ class Daemon:
                 requests.answer(letter.id, source.resume())
         return False
 
+    def _turn_away_resumes(self) -> None:
+        """One that waited for the end of the scan would release the frame, whatever the scan shows."""
+        for letter in self._run.live.requests.waiting():
+            if letter.kind == RESUME:
+                self._run.live.requests.answer(letter.id, "A scan is under way, so nothing was released.")
+
     def _finish(self, source: Source, letter_id: int) -> None:
         if (self._paused or source.drain()) and not self._measure(BATCH_S):
             with self._run.transaction():
@@ -213,6 +218,8 @@ class Daemon:
         self._supervisor.alive(self._journal.shown()[1])
         try:
             self._paused = self._run.paused
+            if self._journal.shown()[0] is State.SCANNING:
+                self._turn_away_resumes()
             self._table.poll(version := self._run.version(), now=last)
             if not last:
                 self._report.poll(version)

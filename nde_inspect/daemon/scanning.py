@@ -4,6 +4,7 @@ import errno
 import math
 import shutil
 import time
+from contextlib import suppress
 from dataclasses import replace
 
 from firmware_bridge.errors import Aborted, RigError, SetupError
@@ -18,10 +19,8 @@ from nde_inspect.daemon.source import STORED, Station
 from nde_inspect.daemon.triggers import Order, Scheduled, Trigger
 from nde_inspect.record import store_raw
 
-LINK, SCANNER = (
-    "link to the rig",
-    "scanner",
-)  # the first mends when the devices answer, the second with a scan
+LINK = "link to the rig"  # this fault ends when the devices answer
+SCANNER = "scanner"  # and this one with a whole scan
 CHECK_EVERY_S, RECONNECT_S = 5.0, 1.0
 SPARE_BYTES = 2_000_000  # beyond the raw scan, for its pictures and the log
 
@@ -49,10 +48,12 @@ class ScannerSource:
             return True
         self._counts.glance()
         self._counts.save(changed_only=True)
-        if time.monotonic() < self._not_before:
+        if time.monotonic() < self._not_before and not self._scanner.may_be_lit:
             return False
         try:
             self._park()
+            if time.monotonic() < self._not_before:
+                return False
             order = self._requested() or self._trigger.due()
             if order is None:
                 self._failures = 0
@@ -63,7 +64,7 @@ class ScannerSource:
         except RigError as error:
             self._journal.say(State.WAITING, "Waiting for the devices.")
             self._journal.fault(LINK, str(error))
-            self._not_before = time.monotonic() + RECONNECT_S
+            self._not_before = max(self._not_before, time.monotonic() + RECONNECT_S)
             return False
         self._require_room()
         self._acquisition = Acquisition(
@@ -78,9 +79,12 @@ class ScannerSource:
 
     def rest(self) -> str:
         try:
-            self._needs_parking = True
+            self._needs_parking = True  # only the first time can it move: a fault leaves the stage unhomed
             parked = self._park()
+            self._trigger.watch()
         except RigError as error:
+            if self._scanner.may_be_lit:
+                self._journal.fault(LINK, str(error))
             return f"Nothing will be moved, but the stage did not confirm that the laser is off: {error}"
         where = "is parked" if parked else "stays where it is, as it is not homed,"
         return f"The stage {where} and the laser is off."
@@ -95,6 +99,8 @@ class ScannerSource:
 
     def drain(self) -> bool:
         self.store()
+        with suppress(RigError):
+            self._park()
         return True
 
     def close(self) -> None:
@@ -108,8 +114,8 @@ class ScannerSource:
         return go_on or self._acquisition is None or self._acquisition.under_way
 
     def _park(self) -> bool:
-        """Take the stage away from the coupon before the frame goes on."""
-        if not self._needs_parking:
+        """Take the stage away from the coupon before the frame goes on. Reaching it puts the laser out."""
+        if not (self._needs_parking or self._scanner.may_be_lit):
             return False
         self._needs_parking, self._parking = False, True
         try:

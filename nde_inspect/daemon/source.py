@@ -38,7 +38,7 @@ class Source(Protocol):
         """Do the next thing, and say whether more is waiting. Safe to repeat after a failed write."""
 
     def rest(self) -> str:
-        """Come to rest for a pause, and say how things stand."""
+        """Come to rest, or stay so, and say how things stand. Called at every turn of a pause."""
 
     def resume(self) -> str:
         """Act on the operator's `resume`, and say what follows."""

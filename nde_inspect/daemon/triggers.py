@@ -8,6 +8,7 @@ from nde_inspect.daemon.journal import State
 from nde_inspect.daemon.source import Station
 
 MEMORY = "scheduled"
+STANDING = " The export is standing still: if the frame is running, check cycles.export."
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,7 @@ class Order:
 
     cycle: int | None = None  # None: the export's count
     cycle_doubt: str = ""
+    doubt: str = ""  # why its area must not be marked ok
     request: int | None = None  # the operator's, to be answered
     held: bool = False  # the frame has raised "ready"
     retries: int | None = None  # None: as the settings say
@@ -29,6 +31,9 @@ class Trigger(Protocol):
 
     def requested(self, order: Order) -> Order:
         """The operator's order, with what the trigger knows."""
+
+    def watch(self) -> None:
+        """Keep up with the frame during a pause."""
 
     def stamp(self, order: Order) -> tuple[int | None, str]:
         """The cycle of a scan taken in a hold, now that it has ended, and why to doubt it."""
@@ -61,7 +66,9 @@ class Scheduled:
         elif count is None:
             message = "Waiting for the first count in the frame's export."
         elif count < upcoming:
-            message = f"The next scan is due at cycle {upcoming:,}."
+            message = (
+                f"The next scan is due at cycle {upcoming:,}.{STANDING * bool(self._counts.staleness())}"
+            )
         else:
             return Order()
         self._journal.say(State.WAITING, message, cycle=count, next_cycle=upcoming)
@@ -69,6 +76,9 @@ class Scheduled:
 
     def requested(self, order: Order) -> Order:
         return order
+
+    def watch(self) -> None:
+        self._counts.glance()
 
     def stamp(self, order: Order) -> tuple[int | None, str]:
         return order.cycle, order.cycle_doubt

@@ -1,6 +1,7 @@
 """A daemon on a thread of the test, with its waits shortened, on a watched folder or the virtual rig."""
 
 import json
+import os
 import subprocess
 import sys
 import threading
@@ -66,6 +67,9 @@ class Lab:
         path = self.root / "settings.yaml"
         path.write_text(yaml.safe_dump(self.config.model_dump(mode="json")))
         return path
+
+    def age(self, path):
+        os.utime(path, (time.time() - 3600,) * 2)
 
     def drop(self, name, length_mm):
         (self.incoming / name).write_bytes(picture(length_mm))

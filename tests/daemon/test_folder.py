@@ -112,6 +112,15 @@ def test_the_export_gives_the_cycle_only_of_files_that_it_saw_come(lab):
     lab.until_rows(1)
     lab.drop("scan_002.png", 20)
     assert cycles(lab.until_rows(2)) == [7000, None]
+    lab.stop()
+    lab.drop("scan_002.png", 25)  # saved over while the daemon is down
+    lab.start()
+    lab.until_rows(3)
+    away = lab.incoming.rename(lab.root / "away")  # and one while the share is lost
+    lab.until_state("fault")
+    (away / "scan_003.png").write_bytes((away / "scan_001.png").read_bytes())
+    away.rename(lab.incoming)
+    assert cycles(lab.until_rows(4)) == [7000, None, None, None]
 
 
 def test_an_amend_is_followed_at_once_and_after_a_restart_with_the_old_file(lab):

@@ -1,7 +1,7 @@
 import pytest
 
 from firmware_bridge.scanner import Scanner
-from nde_inspect.daemon import control
+from nde_inspect.daemon import control, loop
 
 
 class Crash(BaseException):
@@ -136,3 +136,62 @@ def test_without_its_export_only_the_first_hold_has_a_cycle(lab):
     lab.until(lambda: rig.frame.finished)
     assert [(taken.cycle, bool(taken.cycle_doubt)) for taken in lab.whole()] == [(0, False), (None, True)]
     assert "cycles.export" in lab.until_state("fault")["message"]
+
+
+@pytest.mark.parametrize(("count", "flagged"), [(0, False), (160_000, True)])
+def test_an_old_count_at_the_first_hold_is_flagged_unless_it_is_the_start(lab, count, flagged):
+    rig = lab.use_rig(last_cycle=0)
+    rig.frame.run_to(count)
+    lab.age(rig.frame.export)
+    lab.start()
+    assert ("stale" in lab.until(lab.whole)[0].cycle_doubt) == flagged
+
+
+def test_an_export_that_died_while_the_daemon_was_down_is_flagged(lab):
+    rig = lab.use_rig(block_s=600)
+    lab.settings |= {"cycles": {"export": (export := lab.root / "frame.csv")}, "growth": {}}
+    export.write_text("time,cycle\n0,0\n")
+    lab.start()
+    lab.until(lambda: lab.events("release"))
+    lab.stop()
+    export.write_text("time,cycle\n0,0\n1,7300\n")
+    lab.age(export)
+    rig.frame.holding = True
+    lab.start()
+    assert "stale" in lab.until(lambda: lab.whole()[1:])[0].cycle_doubt
+
+
+def test_a_frame_released_by_hand_during_a_pause_is_noticed(lab):
+    rig = lab.use_rig(last_cycle=0)
+    count_holds(lab)
+    rig.inject("homing_fails")
+    lab.start()
+    lab.until_state("holding")
+    lab.read(control.pause)
+    rig.frame.holding = False
+    lab.until(lambda: lab.events("warning"))
+    rig.frame.holding = True
+    rig.clear()
+    lab.read(control.resume)
+    taken = lab.until(lab.whole)[0]
+    assert taken.cycle == 20_000 and "left a hold" in taken.cycle_doubt
+
+
+def test_a_resume_during_the_scan_does_not_release_the_frame(lab, monkeypatch):
+    rig = lab.use_rig()
+    monkeypatch.setattr(loop, "CHORES_S", 0)
+    monkeypatch.setattr(loop.Daemon, "_may_release", lambda _: (False, "At the limit."))
+    rig.at(30, lambda: lab.read(lambda run: run.live.requests.post("resume")))
+    lab.start()
+    lab.until_state("holding")
+    lab.idle()
+    assert "M8" not in rig.commands
+
+
+def test_a_scan_between_holds_is_flagged(lab):
+    lab.use_rig(block_s=600)
+    count_holds(lab)
+    lab.start()
+    lab.until(lambda: lab.events("release"))
+    lab.read(lambda run: control.request_scan(run, 500))
+    assert "cycling" in lab.until(lambda: lab.whole()[1:])[0].doubt

@@ -122,6 +122,39 @@ def test_a_restarted_counter_keeps_its_offset_across_a_restart(lab):
     assert scan(lab, None).cycle == 9500
 
 
+def test_the_last_coupons_export_adds_no_offset(lab):
+    lab.use_rig(handshake=False)
+    (exports := lab.root / "exports").mkdir()
+    (exports / "a.csv").write_text("time,cycle\n1,1\n2,9000\n")
+    lab.age(exports / "a.csv")
+    lab.settings |= {"cycles": {"export": exports}, "growth": {}}
+    lab.start()
+    lab.until_state("waiting")
+    (exports / "b.csv").write_text("time,cycle\n1,1\n2,500\n")
+    assert "earlier test" in lab.until(lambda: lab.events("warning"))[0].message
+    lab.restart()
+    assert scan(lab, None).cycle == 500
+    (exports / "c.csv").write_text("time,cycle\n1,1\n2,40\n")
+    lab.until(lambda: len(lab.events("counter")) == 2)
+    assert scan(lab, None).cycle == 540
+
+
+@pytest.mark.parametrize("paused", [False, True])
+def test_a_laser_left_on_is_put_out_as_soon_as_the_stage_is_back(lab, paused):
+    rig = lab.use_rig()
+    lab.settings["scanner"]["retry_wait_s"] = 3600
+    rig.inject("unplug_stage", after=20)
+    lab.start()
+    lab.until(lambda: lab.events("fault"))
+    if paused:
+        assert "did not confirm" in lab.read(control.pause)
+    assert rig.laser_on
+    rig.clear()
+    lab.until(lambda: not rig.laser_on)
+    lab.idle()
+    assert rig.commands.count("$H") == 1
+
+
 def test_a_scan_needs_a_daemon_and_a_count(lab):
     lab.use_rig(handshake=False)
     lab.settings |= {"cycles": {}, "growth": {}}
