@@ -23,6 +23,8 @@ from nde_inspect.sources.colour import to_plane
 from nde_inspect.sources.files import read_scan
 from nde_inspect.sources.options import Options
 
+BESIDE_MM = 2.0  # this far from its edges, the coupon no longer blurs into the surround
+
 Settings = Config | Mapping[str, Any] | str | os.PathLike[str] | None
 
 
@@ -123,7 +125,10 @@ def _measure_front(mounting: Mounting, config: Config, classify: Classify) -> Me
     landmarks = replace(mounting.landmarks, insert=polyline(gauge.to_scan(insert)))
     try:
         if config.manual.front_px is None:
-            found = front.find_front(profile, classify, config.segmentation.window_mm, gauge.end_sigmas_mm)
+            beside_mm = np.array([[-BESIDE_MM], [gauge.width_mm + BESIDE_MM]])
+            beside = gauge.sample(strip.along_mm[None], beside_mm)[0] - (mounting.calibration.opaque or 0)
+            window_mm = config.segmentation.window_mm
+            found = front.find_front(profile, classify, window_mm, gauge.end_sigmas_mm, beside)
         else:
             at_mm, sigma_mm = gauge.along_mm(config.manual.front_px), 2 * READING_SIGMA_PX * gauge.step_mm[0]
             found = front.given_front(strip, at_mm, sigma_mm, gauge.end_sigmas_mm)

@@ -3,40 +3,53 @@
 import numpy as np
 
 from nde_inspect.delamination.coverage import is_planned, missing
-from nde_inspect.delamination.rims import gauge_has_rims
+from nde_inspect.delamination.insert import INSERT_WITHIN_MM, RULED_MM, misfit, shows_dark_insert, waviness_mm
+from nde_inspect.delamination.rims import LEAST_RIM, gauge_has_rims, rim_depth
 from nde_inspect.delamination.steps import FAINTEST_FRONT, LEAST_HEIGHT, SIDE_MM, Profile, Step
-from nde_inspect.delamination.strip import Floats, median, windows
+from nde_inspect.delamination.strip import Floats, median, middle, windows
+from nde_inspect.delamination.tracing import Trace
 
-INSERT_WITHIN_MM = 1.0  # how well a lab knows where its insert ends
 RIVAL_SHARE = 0.25  # of the front's height: a second step this high may be the true one
 LASTING_MM = 14.0  # a mark, or a row of islands, is shorter than half of this
 SOUND_SHARE = 0.85  # of the way up to healthy. Bridging leaves no whole cross-section so clear
 CLEAR_INSERT = 0.55  # no insert differs so much from the delamination beyond it
 SIDEWAYS = 0.25  # uneven light and thickness change the level across a coupon by less
-STRAIGHT_MM = 0.5  # a film's cut edge strays less from a line; a front bows more
+BAND_MM = 13.0  # wider tape is a rival step
 STEEPEST = 2.5  # mm along for each mm across: a crack front is never so steep
 SLOPE_MM = 1.5  # the span over which that is judged
 
 LOOK = "Look at the overlay, and set manual.ignore or manual.front_px."
 
 
-def about_front(profile: Profile, step: Step | None, front_mm: Floats) -> list[str]:
-    """The reasons to doubt a front, traced at `step`, or assumed at the insert if there is none."""
-    height = step.height if step else 0.0
+def about_front(
+    profile: Profile, step: Step | None, front: Trace, contrast: float, surround: Floats
+) -> list[str]:
+    """The reasons to doubt a front, traced at `step`, or assumed at the insert if there is none.
+
+    `contrast` is the front's own share of the step, which near the insert takes in the insert's too.
+    """
+    front_mm, height = front.front_mm, step.height if step else 0.0
     grown = bool(front_mm.mean() > profile.strip.insert_end_mm + INSERT_WITHIN_MM)
-    found = (
+    found = [
         missing(profile, front_seen=grown),
-        _too_faint(height) if grown else _not_shown_healthy(profile, height),
         _rival(profile, front_mm, max(RIVAL_SHARE * height, FAINTEST_FRONT) if grown else LEAST_HEIGHT),
         _sound_behind(profile, front_mm, height),
-        _wrong_insert(profile, step, front_mm),
+        misfit(profile, step, front),
         _broken(profile, front_mm),
-    )
+    ]
+    if grown:
+        found.append(_too_faint(profile, min(height, contrast)))
+        found.append(_dark_behind(profile, front_mm, height))
+        found.append(_light_jumps(profile, front, min(height, contrast), surround))
+    else:
+        found.append(_not_shown_healthy(profile, height))
     return list(filter(None, found))
 
 
-def _too_faint(height: float) -> str:
-    if height >= FAINTEST_FRONT:
+def _too_faint(profile: Profile, height: float) -> str:
+    """A front must show more where it is dwarfed by another step, which may be the true one."""
+    highest = max((step.height for step in profile.steps if step.at_mm < profile.strip.gap_mm), default=0)
+    if height >= np.clip(RIVAL_SHARE * highest, FAINTEST_FRONT, 1.5 * FAINTEST_FRONT):
         return ""
     return f"The front is too faint to trust: the light changes by {height:.0%}. {LOOK}"
 
@@ -79,6 +92,7 @@ def _rival(profile: Profile, front_mm: Floats, least: float) -> str:
     for start_mm, end_mm in sides:
         inside = (step for step in profile.steps if start_mm < step.at_mm < end_mm)
         others = [step for step in inside if not -max(least, FAINTEST_FRONT) < step.height < least]
+        others = [step for step in others if not _lasting_rise(profile, step) < least]
         along = profile.along[strip.columns(start_mm, end_mm)]
         if others and along.size and _spread(median(windows(along, lasting), least=lasting // 2)) > least:
             at_mm = max(others, key=lambda step: abs(step.height)).at_mm
@@ -87,6 +101,12 @@ def _rival(profile: Profile, front_mm: Floats, least: float) -> str:
                 "that the laser was steady, and specimen.insert_end_mm; or set manual.ignore or front_px."
             )
     return ""
+
+
+def _lasting_rise(profile: Profile, step: Step) -> float:
+    """How much the level differs over long stretches on the two sides of a step."""
+    before = profile.level(step.at_mm - LASTING_MM, step.at_mm - SIDE_MM[0])
+    return abs(profile.level(step.at_mm + SIDE_MM[0], step.at_mm + LASTING_MM) - before)
 
 
 def _sound_behind(profile: Profile, front_mm: Floats, height: float) -> str:
@@ -100,23 +120,36 @@ def _sound_behind(profile: Profile, front_mm: Floats, height: float) -> str:
     return f"The coupon looks sound across its width at {sound[0]:.0f} mm, behind the front. {LOOK}"
 
 
-def _wrong_insert(profile: Profile, step: Step | None, front_mm: Floats) -> str:
+def _dark_behind(profile: Profile, front_mm: Floats, height: float) -> str:
+    """Tape, ink or a shadow over the front leaves a band that is darker than the damage before it."""
     strip = profile.strip
-    if (short_mm := strip.insert_end_mm - float(front_mm.mean())) > INSERT_WITHIN_MM:
-        return f"The insert seems to end {short_mm:.1f} mm early. Check specimen.insert_end_mm."
-    mirrored_mm = strip.gap_mm - strip.insert_end_mm
-    other = profile.step_near(mirrored_mm, INSERT_WITHIN_MM)
-    if other is None or profile.step_near(strip.insert_end_mm, SIDE_MM[0]):
+    end_mm = front_mm.min() - SIDE_MM[0]
+    last = profile.level(end_mm - SIDE_MM[0], end_mm)
+    earlier = profile.along[strip.columns(max(end_mm - 2 * BAND_MM, strip.insert_end_mm), end_mm - BAND_MM)]
+    before = middle(earlier[earlier <= middle(earlier)])  # between the islands
+    if np.isnan(before):  # too near the insert, which differs from damage, but only by so much
+        before = profile.level(-np.inf, strip.insert_end_mm - SIDE_MM[1]) - CLEAR_INSERT
+    if not before - last > max(height / 3, FAINTEST_FRONT) or is_planned(strip):
         return ""
-    if other == step:
-        is_insert = np.sqrt(np.mean((front_mm - mirrored_mm) ** 2)) < STRAIGHT_MM
-    else:
-        is_insert = abs(other.height) > FAINTEST_FRONT or _is_straight(profile, other.height, mirrored_mm)
-    if not is_insert:
+    return f"A band across the coupon ends at the front, and may be tape or ink. {LOOK}"
+
+
+def _light_jumps(profile: Profile, front: Trace, height: float, surround: Floats) -> str:
+    """A crack leaves the surround as it is, and hides the rims. A change in the light dims everything."""
+    at_mm = float(front.front_mm.mean())
+    spans = (
+        (at_mm - 2 * SIDE_MM[1], at_mm - SIDE_MM[1] / 2),
+        (at_mm + SIDE_MM[1] / 2, at_mm + 2 * SIDE_MM[1]),
+    )
+    before, after = (middle(surround[:, profile.strip.columns(*span)]) for span in spans)
+    rims_before, rims_after = (rim_depth(profile, *span) for span in spans)
+    in_surround = abs(after - before - height) < height / 3
+    in_rims = profile.strip.darker and rims_before > max(3 * LEAST_RIM, 0.75 * rims_after)
+    if not (in_surround or (in_rims and waviness_mm(front) < 2 * RULED_MM)):
         return ""
     return (
-        "The insert's straight edge seems to lie at the healthy end. "
-        "Check specimen.appears, or set manual.cracked_end."
+        f"The light steps at {at_mm:.0f} mm along the gauge, at the coupon's edges too, so that may be no "
+        "front. Check that the laser was steady and that there is no tape; or set manual.front_px."
     )
 
 
@@ -124,26 +157,3 @@ def _broken(profile: Profile, front_mm: Floats) -> str:
     apart = profile.strip.cells(SLOPE_MM, 1)
     steepest = np.abs(front_mm[apart:] - front_mm[:-apart]).max() / (apart * profile.strip.cell_mm[1])
     return f"The front is broken or ragged. {LOOK}" if steepest > STEEPEST else ""
-
-
-def shows_dark_insert(profile: Profile) -> bool:
-    """Whether the level falls where the insert should end, as from dark Teflon to bright damage."""
-    strip = profile.strip
-    step = profile.step_near(strip.insert_end_mm, INSERT_WITHIN_MM)
-    if step is None or step.height > -FAINTEST_FRONT:
-        return False
-    later = (other.height for other in profile.steps if step.at_mm < other.at_mm < strip.gap_mm)
-    return max(later, default=0) > FAINTEST_FRONT or _is_straight(profile, step.height, strip.insert_end_mm)
-
-
-def _is_straight(profile: Profile, height: float, at_mm: float) -> bool:
-    """Whether nearly every row takes most of a step of `height` right at one place."""
-    strip = profile.strip
-    sides = (
-        strip.columns(at_mm + start, at_mm + start + 2 * STRAIGHT_MM)
-        for start in (-3 * STRAIGHT_MM, STRAIGHT_MM)
-    )
-    behind, ahead = (median(profile.levels[strip.interior, side]) for side in sides)
-    shares = (ahead - behind) / height
-    seen = max(int(np.count_nonzero(~np.isnan(shares))), len(shares) / 3)
-    return bool(np.count_nonzero(shares > 0.5) > 0.85 * seen)

@@ -8,25 +8,28 @@ from dataclasses import dataclass
 import numpy as np
 
 from nde_inspect.delamination import doubts
+from nde_inspect.delamination.insert import shows_dark_insert
 from nde_inspect.delamination.region import Classify, find_region
 from nde_inspect.delamination.rims import rims_begin_at
 from nde_inspect.delamination.steps import FAINTEST_FRONT, SIDE_MM, Profile, Step
-from nde_inspect.delamination.strip import Floats, FrontError, Strip, median
+from nde_inspect.delamination.strip import Floats, FrontError, Strip, median, middle
 from nde_inspect.delamination.tracing import BLUR_MM, Trace, trace
 
 AT_INSERT_MM = 3.0  # a step this near the insert's end cannot be told from it
 END_MM = 4.0  # steps further than this outside the gauge and the insert's end may be grips or hinges
 SLIVER_MM = 0.75  # beyond the insert's end, its blur has died away
-SLIVER_SHARE = 0.3  # of the step at the insert: less than this just beyond its end is only its blur
+SLIVERS = ((SLIVER_MM, 0.3), (1.5, 0.1))  # so far beyond that end, so much of its step may be only blur
+TEFLON_SHARE = 0.15  # of that step is usually the film's own, give or take as much again
 PLACING_SIGMA_STEPS = 0.08  # sampling moves any edge by this share of a step,
 PLACING_SIGMA_MM = 0.08  # and glue, a lopsided beam or a detector that is not quite linear by this much
 COVERAGE = 1.96
 HEALTHY_MM = 0.2  # a row's front this near the insert's end is that end, blurred
 AT_INSERT_PERCENT = 25  # of the rows: with so many there, nothing has grown across the width
 WIRES_MM = 0.4  # and wires and glue add less than this to the mean
-DETECTION_INTERVALS = 2.0  # less growth than this many intervals counts as none, if none is near enough
+DETECTION_INTERVALS = 1.5  # less growth than this many intervals counts as none, if none is near enough
 LEAST_SEEN = 0.25  # of the width: a front that shows in less is a guess
-WIDEST_INTERVAL_MM = 1.0  # 0.25 cm² on the standard coupon
+WIDEST_CM2 = 0.25  # the widest interval that is ok,
+WIDEST_MM = (0.75, 1.0)  # but as a length it stays within these, whatever the width
 
 PAST_GAUGE = "The front has reached the far PZT, so the area is a lower bound. The gauge is used up."
 
@@ -54,7 +57,7 @@ def starts_at_far_end(profile: Profile) -> bool:
     strip = profile.strip
     if not strip.darker:
         # Teflon may stay dark where delamination is bright, so the insert's own edge is the better sign.
-        near, far = doubts.shows_dark_insert(profile), doubts.shows_dark_insert(profile.reversed())
+        near, far = shows_dark_insert(profile), shows_dark_insert(profile.reversed())
         if near != far:
             return far
     reach_mm = strip.gap_mm / 2 - min(strip.insert_end_mm, 0) + END_MM
@@ -65,31 +68,38 @@ def starts_at_far_end(profile: Profile) -> bool:
 
 
 def find_front(
-    profile: Profile, classify: Classify, window_mm: float, end_sigmas_mm: tuple[float, float]
+    profile: Profile, classify: Classify, window_mm: float, end_sigmas_mm: tuple[float, float], beside: Floats
 ) -> Front:
-    """Measure a strip that starts at its cracked end. Raises FrontError."""
+    """Measure a strip that starts at its cracked end. Raises FrontError.
+
+    `beside` is the light off the coupon: a row beyond each long edge.
+    """
     strip = profile.strip
-    step = _front_step(profile)
+    surround = profile.levels_of(beside)
+    step = _front_step(profile, surround)
     levels = _levels(profile, step)
     region = find_region(profile, levels, classify, window_mm)
-    front_mm, sigma_mm, seen = _placed(profile, step, region.ends_mm, levels)
+    damaged, healthy = _damaged_level(profile, region.ends_mm, levels), levels[1]
+    front_mm, sigma_mm, seen = traced = _placed(profile, step, region.ends_mm, (damaged, healthy))
     sigma_mm = math.hypot(sigma_mm, PLACING_SIGMA_STEPS * strip.step_mm[0], PLACING_SIGMA_MM)
     length_mm, uncertainty_mm = _length(strip, front_mm, sigma_mm, end_sigmas_mm)
     if front_mm.max() >= strip.gap_mm:
         return Front(front_mm, length_mm, uncertainty_mm, region.clusters, True, (PAST_GAUGE,))
-    found = doubts.about_front(profile, step, front_mm)
-    if uncertainty_mm > WIDEST_INTERVAL_MM:
-        found.append(f"The front is placed only to ±{uncertainty_mm:.1f} mm. Use more light or a finer step.")
+    found = doubts.about_front(profile, step, traced, healthy - damaged, surround)
+    widest_mm = float(np.clip(100 * WIDEST_CM2 / strip.width_mm, *WIDEST_MM))
     # A front that has grown has left the insert all the way across, whereas wires add to some rows only.
     at_insert = np.percentile(front_mm[seen], AT_INSERT_PERCENT) < strip.insert_end_mm + HEALTHY_MM
-    least_mm = min(DETECTION_INTERVALS * uncertainty_mm, WIDEST_INTERVAL_MM - uncertainty_mm)
-    if length_mm < (WIRES_MM if at_insert else least_mm):
-        uncertainty_mm = max(uncertainty_mm, length_mm + uncertainty_mm / 2)
+    detected = length_mm > (WIRES_MM if at_insert else DETECTION_INTERVALS * uncertainty_mm)
+    if not detected and length_mm + uncertainty_mm < widest_mm:
         if at_insert or strip.insert_end_mm >= 0:
             front_mm = np.full(len(front_mm), strip.insert_end_mm)
-        length_mm = 0.0
-    elif at_insert:
-        found.append(f"The front has left the insert in part only, or is a wire's edge. {doubts.LOOK}")
+        length_mm, uncertainty_mm = 0.0, length_mm + uncertainty_mm
+    elif uncertainty_mm > widest_mm:
+        found.append(f"The front is placed only to ±{uncertainty_mm:.1f} mm. Use more light or a finer step.")
+    elif at_insert or (not detected and length_mm < widest_mm):
+        found.append(f"The front has barely left the insert, if at all. {doubts.LOOK}")
+    elif front_mm.mean() < strip.insert_end_mm + AT_INSERT_MM:
+        uncertainty_mm = math.hypot(uncertainty_mm, COVERAGE * TEFLON_SHARE * min(length_mm, 1.0))
     return Front(front_mm, length_mm, uncertainty_mm, region.clusters, False, tuple(found))
 
 
@@ -100,7 +110,7 @@ def given_front(strip: Strip, at_mm: float, sigma_mm: float, end_sigmas_mm: tupl
     return Front(front_mm, length_mm, uncertainty_mm, None, past_gauge, (PAST_GAUGE,) if past_gauge else ())
 
 
-def _front_step(profile: Profile) -> Step | None:
+def _front_step(profile: Profile, surround: Floats) -> Step | None:
     """The highest step up to healthy beyond the insert; else the insert's own."""
     strip = profile.strip
     start_mm, end_mm = min(strip.insert_end_mm, 0) - END_MM, strip.gap_mm + END_MM
@@ -109,14 +119,21 @@ def _front_step(profile: Profile) -> Step | None:
     least = min(FAINTEST_FRONT, max((step.height for step in insert), default=0))
     beyond = [step for step in rising if step not in insert and step.height > least]
     inside = [step for step in beyond if step.at_mm < end_mm]
-    # Past the far PZT, the coupon's own end is such a step too, but no rims follow it.
+    # Past the far PZT, the coupon's own end is such a step too, but the surround follows it, and no rims.
     outside = [
         step
         for step in beyond
         if step not in inside and step.height > FAINTEST_FRONT
-        if (rims_begin_at(profile, step.at_mm) if strip.darker else not inside)
+        if (strip.darker and rims_begin_at(profile, step.at_mm))
+        or not (inside or _is_surround(profile, surround, step.at_mm))
     ]
     return max(inside + outside or insert, key=lambda step: step.height, default=None)
+
+
+def _is_surround(profile: Profile, surround: Floats, at_mm: float) -> bool:
+    """Whether what follows a place may be the surround, for it has that level."""
+    span = (at_mm + SIDE_MM[0], at_mm + SIDE_MM[1])
+    return not abs(middle(surround[:, profile.strip.columns(*span)]) - profile.level(*span)) > FAINTEST_FRONT
 
 
 def _levels(profile: Profile, step: Step | None) -> tuple[float, float]:
@@ -127,16 +144,36 @@ def _levels(profile: Profile, step: Step | None) -> tuple[float, float]:
         return healthy - 2 * FAINTEST_FRONT, healthy
     healthy = profile.level(step.at_mm + SIDE_MM[0], step.at_mm + 2 * SIDE_MM[1])
     # A young delamination is a sliver whose level may be anywhere between the insert's and the healthy one.
-    past_insert_mm = strip.insert_end_mm + max(SLIVER_MM, strip.step_mm[0])
-    start_mm = max(step.at_mm - 2 * SIDE_MM[1], past_insert_mm)
-    behind = strip.columns(start_mm, max(step.at_mm - SIDE_MM[0], start_mm + strip.cell_mm[0]))
-    rows = np.sort(median(profile.levels[strip.interior, behind]))
-    rows = rows[~np.isnan(rows)]
-    # Near the insert, wires and glue darken many rows; further on, bridging lightens some.
-    rank = 0.75 if start_mm == past_insert_mm and step.at_mm < start_mm + AT_INSERT_MM else 0.5
-    damaged = float(rows[int(rank * rows.size)]) if rows.size else healthy
-    least = np.clip(SLIVER_SHARE * step.height, profile.least_height, 2 * FAINTEST_FRONT)
-    return (damaged if healthy - damaged > least else healthy - step.height), healthy
+    # The further from the insert it still shows, the fainter it may be.
+    for past_mm, share in SLIVERS:
+        past_insert_mm = strip.insert_end_mm + max(past_mm, strip.step_mm[0])
+        start_mm = max(step.at_mm - 2 * SIDE_MM[1], past_insert_mm)
+        behind = strip.columns(start_mm, max(step.at_mm - SIDE_MM[0], start_mm + strip.cell_mm[0]))
+        rows = np.sort(median(profile.levels[strip.interior, behind]))
+        rows = rows[~np.isnan(rows)]
+        # Near the insert, wires and glue darken many rows; further on, bridging lightens some.
+        rank = 0.75 if start_mm == past_insert_mm and step.at_mm < start_mm + AT_INSERT_MM else 0.5
+        damaged = float(rows[int(rank * rows.size)]) if rows.size else healthy
+        if healthy - damaged > np.clip(share * step.height, profile.least_height, 2 * FAINTEST_FRONT):
+            return damaged, healthy
+    return healthy - step.height, healthy
+
+
+def _damaged_level(profile: Profile, ends_mm: Floats, levels: tuple[float, float]) -> float:
+    """That of the region's last stretch, clear of the blur at both its ends. A sliver has the insert's."""
+    strip = profile.strip
+    blur_mm = max(SLIVER_MM, 1.5 * strip.step_mm[0])
+    behind_mm = (ends_mm[:, None] - strip.along_mm)[strip.interior]
+    inside = (
+        (blur_mm < behind_mm)
+        & (behind_mm < 2 * SIDE_MM[1])
+        & (strip.along_mm > strip.insert_end_mm + blur_mm)
+    )
+    cells = profile.levels[strip.interior][inside]
+    if np.count_nonzero(~np.isnan(cells)) > len(inside) / 2:
+        return middle(cells)
+    insert = profile.level(strip.insert_end_mm - SIDE_MM[1], strip.insert_end_mm - SIDE_MM[0])
+    return insert + TEFLON_SHARE * (levels[1] - insert) if insert < levels[0] else levels[0]
 
 
 def _placed(profile: Profile, step: Step | None, ends_mm: Floats, levels: tuple[float, float]) -> Trace:

@@ -11,6 +11,7 @@ from nde_inspect.delamination.strip import Floats, median
 
 LEAST_RIM = 0.03  # what the weave leaves of itself along a row
 DEEP_RIM = 0.25  # no rim is so much darker than delamination
+FADED_SHARE = 0.7
 STRETCH_MM = 15.0  # long enough to average the weave away
 
 
@@ -20,6 +21,13 @@ def gauge_has_rims(profile: Profile) -> bool:
     rims = _depths(profile, max(strip.insert_end_mm, 0) + SIDE_MM[1], strip.gap_mm)
     on_insert = _depths(profile, -np.inf, strip.insert_end_mm - SIDE_MM[0])
     stand_out = (rims > LEAST_RIM) & (rims - on_insert > 2 * LEAST_RIM)
+    if on_insert[0] > 0:
+        # A dark surround blurs into a rim of its own; but only in a true one does the insert's step fade.
+        gauge = profile.level(strip.insert_end_mm + SIDE_MM[1], strip.gap_mm)
+        insert = profile.level(-np.inf, strip.insert_end_mm - SIDE_MM[0])
+        left = np.exp(gauge - rims) - np.exp(insert - on_insert)
+        most = np.where(np.arange(len(rims)), FADED_SHARE, FADED_SHARE / 2)  # the first row is half surround
+        stand_out &= left < most * (np.exp(gauge) - np.exp(insert))
     past_blur = 1 + round(strip.step_mm[1] / strip.cell_mm[1])  # a dark surround dims the rows before
     return bool(stand_out.any() or (rims[past_blur:] > DEEP_RIM).any())
 
@@ -28,6 +36,13 @@ def rims_begin_at(profile: Profile, at_mm: float) -> bool:
     """Whether rims are deeper after a step outside the gauge than at the gauge's far end."""
     before = _depths(profile, profile.strip.gap_mm - STRETCH_MM, profile.strip.gap_mm).max()
     return bool(_depths(profile, at_mm + SIDE_MM[0], np.inf).max() > max(before, LEAST_RIM))
+
+
+def rim_depth(profile: Profile, start_mm: float, end_mm: float) -> float:
+    """How much darker than the interior a stretch's rims are, but for the rows that the surround blurs into."""
+    strip = profile.strip
+    depths = _depths(profile, start_mm, end_mm) * (1 if strip.darker else -1)
+    return float(depths[max(1, round(strip.step_mm[1] / strip.cell_mm[1])) :].max(initial=0))
 
 
 def _depths(profile: Profile, start_mm: float, end_mm: float) -> Floats:

@@ -20,6 +20,7 @@ LIGHTING_MM = 40.0  # the light changes over this length or more
 LEAST_HEIGHT = 0.05  # uneven thickness changes the light by less than this within a few mm
 FAINTEST_FRONT = 0.1  # a lower step is real, but may be a change of thickness or of the light
 LEAST_SIGMAS = 5.0
+BLACK = 0.25  # of the usual light: less is mostly noise
 FLOOR = 0.03  # of the usual light; it keeps the logarithm of an opaque mark finite
 
 
@@ -45,6 +46,14 @@ class Profile:
 
     def level(self, start_mm: float, end_mm: float) -> float:
         return middle(self.along[self.strip.columns(start_mm, end_mm)])
+
+    def levels_of(self, light: Floats) -> Floats:
+        """Other rows' light, such as the surround's, as levels. What is nearly black is all one level."""
+        strip = self.strip
+        own = median(strip.light[strip.interior], axis=0)
+        floor = BLACK * middle(own)
+        change = np.log(np.maximum(light, floor) / np.maximum(own, floor)) * (1 if strip.darker else -1)
+        return np.asarray(median(self.levels[strip.interior], axis=0) + change)
 
     def step_near(self, place_mm: float, within_mm: float) -> Step | None:
         return next((step for step in self.steps if abs(step.at_mm - place_mm) <= within_mm), None)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from nde_inspect.delamination.ink import without_pen_line, without_wires
 from nde_inspect.delamination.steps import Profile
 from nde_inspect.delamination.strip import (
     Floats,
@@ -23,14 +24,17 @@ SAMPLE_MM = 0.25
 PASSES = 4  # each moves the front by up to BLUR_MM
 LEAST_CONTRAST = 0.55  # of the usual. A row with less lies in the rim, which looks like damage
 REBOUND_MM = 3.2  # a mark this near the front may be taken for it
+GLUE_MM = 2.5  # how far it may spread
 LEVEL_NOISE = 1.5  # a row's own levels are noisy too, and that error does not show beside the front
 LEAST_SIGMA_MM = 0.02
 LINE_MM = 6.0  # a pen line is at least this long
 MARK_SHARE = 0.1  # of the contrast: what is this much darker than both levels is ink or wire
+INK_LEFT = 0.2  # of a pen line may be left when it has been divided out
 WAVE_MM = 1.6  # the front wanders over about the width of a fibre tow
 LEAST_WAVES_MM = 0.15  # even a front that looks smooth may wander this much where it is hidden
 USUAL_BOW_MM = 1.5  # the arms bend across their width too, so the front lags at the edges
-GROWN_MM = 3.0  # by this length it has its shape
+GROWN_MM = 1.5  # by this length it has its shape
+SHAPED_MM, LEAST_SHAPE = 2.5, 0.15
 SHAPE_MM = (100.0, 3.0, 2.0)  # how far a front's place, skew and bow may be from those of the region
 
 
@@ -59,12 +63,16 @@ def trace(profile: Profile, ends_mm: Floats, levels: tuple[float, float]) -> Tra
     # The vote blunts the region's corners, so the rims start from the nearest row inside them.
     inside = np.clip(np.arange(len(ends_mm)), strip.interior.start, strip.interior.stop - 1)
     found = Trace(ends_mm[inside], np.inf, np.zeros(len(ends_mm), bool))
+    light, ink = without_pen_line(strip, light, found.front_mm)
+    light = without_wires(strip, light, found.front_mm)
     for _ in range(PASSES):
         rows = _read_rows(strip, light, found.front_mm)
         if np.count_nonzero(np.isfinite(rows.variance)) < 3:
             break
         found = _smooth(strip, rows)
-    return found
+    inked = _lines_across(strip, ink, found.front_mm)[:, _AT_FRONT]
+    inked_mm = np.nansum(inked) / len(inked) * SAMPLE_MM / abs(np.expm1(levels[0] - levels[1]))
+    return found._replace(sigma_mm=float(np.hypot(found.sigma_mm, INK_LEFT * inked_mm)))
 
 
 def _light_without_insert(profile: Profile, damaged: float, healthy: float) -> Floats:
@@ -79,7 +87,8 @@ def _light_without_insert(profile: Profile, damaged: float, healthy: float) -> F
 
 def _read_rows(strip: Strip, light: Floats, front_mm: Floats) -> _Rows:
     """Blur moves light but keeps its sum, so the damaged share summed across the front gives its place."""
-    share = _damaged_share(strip, _lines_across(strip, light, front_mm))
+    lines = _lines_across(strip, light, front_mm)
+    share = _damaged_share(strip, lines)
     shows = ~np.isnan(share).all(axis=1)
     if not shows.any():
         return _Rows(front_mm, np.full(len(front_mm), np.inf), 0.0)
@@ -104,7 +113,13 @@ def _read_rows(strip: Strip, light: Floats, front_mm: Floats) -> _Rows:
     stray_mm = 2 * BLUR_MM * np.maximum(rebounds - 2 * middle(rebounds) - MARK_SHARE / 2, 0)
     follows_line = _rebound(median(near, axis=0)[: near.shape[1] // 2]) > 1 - LEAST_CONTRAST
 
-    variance = np.where(shows, sigma_mm**2 + hidden_mm**2 / 4 + stray_mm**2, np.inf)
+    # Glue darkens the laminate round a PZT, and the rim of its halo may be taken for the front.
+    beside = np.isnan(lines[:, (_OFFSETS_MM > -GLUE_MM) & (_OFFSETS_MM < BLUR_MM)]).any(axis=1)
+    glue_mm = GLUE_MM / 4 * (np.convolve(beside, np.ones(strip.cells(GLUE_MM, 1)), "same") > 0)
+
+    # Rows that are mostly hidden all err the same way, so their weight must fall faster than by the square.
+    variance = sigma_mm**2 + hidden_mm**2 / 4 + hidden_mm**4 + stray_mm**2 + glue_mm**2
+    variance[~shows] = np.inf
     shared_mm = np.average(np.nan_to_num(hidden_mm), weights=1 / variance) / 3 + follows_line * BLUR_MM
     return _Rows(front_mm + shift_mm, variance, float(shared_mm))
 
@@ -172,6 +187,7 @@ def _smooth(strip: Strip, rows: _Rows) -> Trace:
     # A front starts as straight as the insert, and takes its shape as it grows: it leads at mid-width.
     grown = float(np.clip((start - strip.insert_end_mm) / GROWN_MM, 0, 1))
     powers = np.vander(side, 3, increasing=True) * SHAPE_MM
+    powers[:, 1:] *= np.clip((start - strip.insert_end_mm) / SHAPED_MM, LEAST_SHAPE, 1)
     usual = start + grown * USUAL_BOW_MM * (np.mean(side[seen] ** 2) - side**2)
     places = (rows.front_mm - usual)[seen]
     weights = 1 / np.sqrt(noise)
