@@ -111,7 +111,9 @@ def main() -> bool:
         for path, points in tables.items():
             np.savetxt(path, points, "%.4f", ",", header="a,b,c,d", comments="")
         show(
-            "cluster", [partial(cluster, p) for p in tables.values()], [command("cluster", p) for p in tables]
+            "cluster",
+            [partial(cluster, p) for p in tables.values()],
+            [command("cluster", p, "--out", folder / "clusters") for p in tables],
         )
         floor_s, version_s, measure_s = best_seconds(
             partial(subprocess.run, [sys.executable, "-c", "import numpy, cv2"], check=True),
