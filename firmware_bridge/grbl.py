@@ -43,6 +43,7 @@ class Stage:
         self.home_mm: XY | None = None
         self.machine: Machine
         self._work_offset: XY | None = None
+        self._ready: bool | None = None
 
     def start(self) -> None:
         """Resets the controller and reads its settings. Nothing moves, and nothing is written to EEPROM."""
@@ -121,10 +122,11 @@ class Stage:
             )
 
     def ready(self) -> bool:
-        if not self.status().probe:
-            return False
-        time.sleep(DEBOUNCE_S)
-        return self.status().probe
+        """A change counts only once it is seen twice: a glitch either way would end a hold or begin one."""
+        if self.status().probe != self._ready:
+            time.sleep(DEBOUNCE_S)
+            self._ready = self.status().probe
+        return bool(self._ready)
 
     def pulse_done(self, pulse_s: float) -> None:
         """The controller gets the whole pulse in one write, so it ends it even if this process dies."""

@@ -133,7 +133,7 @@ class Scanner:
                 return True
             stage.pulse_done(pulse_s)
             for _ in range(ACKNOWLEDGE_POLLS):
-                if not stage.status().probe:
+                if not stage.ready():
                     return True
                 time.sleep(STATUS_PERIOD_S)
             return False
@@ -193,7 +193,7 @@ class Scanner:
             raise SetupError(
                 f"{stage.link.name}: homing is off ($22=0, as Grbl is delivered), so after a reset the stage "
                 "could not find the coupon again. Fit X and Y limit switches, send $22=1 from a G-code "
-                'sender, and see that $H works; "Preparing a new board" in the manual has the steps.'
+                "sender, and see that $H works. docs/devices.md has the steps."
             )
         if stage.machine.travel_mm is None:
             raise SetupError(

@@ -99,3 +99,7 @@ class ScannerSettings:
     detector: DetectorSettings
     window: Window
     mode: Literal["step", "sweep"] = "step"
+
+    def __post_init__(self) -> None:
+        if self.stage.port == self.detector.port:
+            raise SetupError(f"stage.port and detector.port are both {self.stage.port}. Each needs its own.")

@@ -114,7 +114,7 @@ class Check:
                 "stage", lambda: f"answers; the frame's ready line is {'up' if scanner.ready() else 'down'}"
             )
             detector = self._try("detector", lambda: f"reads {scanner.read():g} with the laser off")
-            if not (stage and detector and self._try("window", lambda: _describe(scanner))):
+            if not (stage and detector and self._try("scanner", lambda: _describe(scanner))):
                 return
             if overlay and self._config.handshake.enabled and not scanner.ready():
                 self._line(

@@ -86,6 +86,7 @@ class ScannerSource:
             if self._scanner.may_be_lit:
                 self._journal.fault(LINK, str(error))
             return f"Nothing will be moved, but the stage did not confirm that the laser is off: {error}"
+        self._journal.recovered(LINK)
         where = "is parked" if parked else "stays where it is, as it is not homed,"
         return f"The stage {where} and the laser is off."
 

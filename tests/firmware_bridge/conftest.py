@@ -74,6 +74,12 @@ class Bench:
         changed = {name: replace(getattr(self.settings, name), **keys) for name, keys in sections.items()}
         self.scanner.settings = replace(self.settings, **changed)
 
+    def fail(self, fault, after):
+        """Cuts the timeout only as the fault strikes, so that a busy machine does not trip it first."""
+        device = self.settings.detector if "detector" in fault or "reply" in fault else self.settings.stage
+        self.rig.at(after, lambda: object.__setattr__(device, "timeout_s", 0.25))
+        self.rig.inject(fault, after)
+
     def error(self, pixels):
         """Of each point, as a share of full scale."""
         rows, columns = np.indices(pixels.shape) / 2

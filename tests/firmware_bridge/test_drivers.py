@@ -13,7 +13,7 @@ from firmware_bridge.detectors import open_detector
 from firmware_bridge.errors import RigError, SetupError
 from firmware_bridge.grbl import Stage
 from firmware_bridge.link import Link
-from firmware_bridge.settings import DetectorSettings, StageSettings, Window
+from firmware_bridge.settings import DetectorSettings, ScannerSettings, StageSettings, Window
 
 BANNER = b"\r\nGrbl 1.1h ['$' for help]\r\n"
 OK = b"ok\r\n"
@@ -137,6 +137,12 @@ def test_noise_before_a_slow_reply_leaves_the_meter_in_step(wire):
     meter.confirm_silence()
 
 
+def test_a_glitch_of_ready_counts_neither_way(wire):
+    stage, up = started(wire), LOCKED.replace(b">", b"|Pn:P>")
+    wire.script += [(b"?", report) for report in (up, up, LOCKED, up, LOCKED, LOCKED, up, LOCKED)]
+    assert [stage.ready() for _ in range(4)] == [True, True, False, False]
+
+
 def test_power_meter(wire):
     meter = detector(
         wire,
@@ -225,6 +231,7 @@ def test_any_bytes_give_a_result_or_a_rig_error(wire, monkeypatch, reply):
         lambda: Window((0, 10), (0, 10), (0, 1)),
         lambda: Window((0, 1e9), (0, 10), (1e-300, 1)),
         lambda: DetectorSettings("port", "custom"),
+        lambda: ScannerSettings(StageSettings("port"), DetectorSettings("port"), Window((0, 1), (0, 1))),
         lambda: DetectorSettings("port", framing="8X1"),
         lambda: DetectorSettings("port", query="MESS:µW?"),
         lambda: DetectorSettings("port", "firmata", channel=16),

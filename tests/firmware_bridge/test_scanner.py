@@ -10,7 +10,6 @@ from firmware_bridge.link import Link
 from firmware_bridge.scanner import Scanner, laser_off
 
 EXACT = 0.001  # of full scale: a ten-bit converter's rounding
-SHORT = {"timeout_s": 0.15}
 
 
 def moved_or_lit(rig):
@@ -124,8 +123,7 @@ def test_a_fault_voids_the_scan_and_the_next_is_right(bench, mode, fault, messag
 )
 def test_silence_ends_in_a_fault_with_the_laser_off(bench, fault, message):
     b = bench()
-    b.configure(stage=SHORT, detector=SHORT)
-    b.rig.inject(fault, after=50)
+    b.fail(fault, after=50)
     with pytest.raises(RigError, match=message) as caught:
         b.scanner.scan()
     assert not b.rig.laser_on
@@ -135,13 +133,12 @@ def test_silence_ends_in_a_fault_with_the_laser_off(bench, fault, message):
 @pytest.mark.parametrize("detector", ["pm101", "firmata"])
 def test_a_late_reply_is_given_to_no_point(bench, detector):
     b = bench(detector=detector)
-    b.configure(detector=SHORT)
-    b.rig.late_s = 0.6
-    b.rig.inject("late_reply", after=50)
+    b.rig.late_s = 0.9
+    b.fail("late_reply", after=50)
     with pytest.raises(RigError, match="detector") as caught:
         b.scanner.scan()
     assert np.nanmax(b.error(caught.value.pixels)) < EXACT
-    b.configure()
+    b.configure(detector={"timeout_s": 2})
     assert b.error(b.scanner.scan()).max() < EXACT
 
 
