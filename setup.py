@@ -18,8 +18,9 @@ DIRECTIVES = {"language_level": 3, "cdivision": True, "auto_pickle": False}
 compiler = os.environ.get("CC") or sysconfig.get_config_var("CC") or ""
 GCC = sys.platform == "linux" and "clang" not in compiler
 OPENMP = ["-fopenmp"] if GCC else []
-if GCC:  # two of whose passes turn short vector loops into a slower memset, or into scalar code
+if GCC:  # three of whose passes turn short vector loops into a slower memset, or into scalar code
     FLAGS += ["-fno-tree-loop-distribute-patterns", "-fno-loop-unroll-and-jam"]
+    FLAGS += ["--param=max-completely-peel-times=8"]
 HEADERS = Path("nde_inspect/clustering")
 
 extensions = [
@@ -27,6 +28,7 @@ extensions = [
         ".".join(source.with_suffix("").parts),
         [str(source)],
         include_dirs=[str(HEADERS)],
+        libraries=["m"] if GCC else [],  # or glibc serves its old, slower powf
         extra_compile_args=FLAGS + OPENMP,
         extra_link_args=OPENMP,
         depends=["setup.py", *map(str, HEADERS.glob("*.h"))],

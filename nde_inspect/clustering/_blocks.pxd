@@ -5,7 +5,7 @@ Every loop has a fixed length and no branch, so the compiler turns it into a few
 
 from libc.math cimport INFINITY
 
-from nde_inspect.clustering._native cimport BLOCK, LANES, Floats, Ints, lesser
+from nde_inspect.clustering._native cimport BLOCK, LANES, TILE, Floats, Ints, lesser
 
 
 cdef inline void fill(Floats values, float value) noexcept nogil:
@@ -28,33 +28,60 @@ cdef inline float off_centre(float square) noexcept nogil:
     return square + <float>1e-15
 
 
+cdef inline void tabulate_squares(
+    Floats block, Floats centres, Py_ssize_t count, Py_ssize_t dims, Floats table
+) noexcept nogil:
+    """D² to every centre, (count, BLOCK). A wide block is taken a tile at a time, which stays in cache."""
+    cdef float[BLOCK] sums
+    cdef float step
+    cdef Py_ssize_t tile, k, dim, j
+    for tile in range((dims + TILE - 1) // TILE):
+        for k in range(count):
+            for j in range(BLOCK):
+                sums[j] = table[k * BLOCK + j] if tile else 0
+            for dim in range(tile * TILE, min(tile * TILE + TILE, dims)):
+                for j in range(BLOCK):
+                    step = block[dim * BLOCK + j] - centres[k * dims + dim]
+                    sums[j] += step * step
+            for j in range(BLOCK):
+                table[k * BLOCK + j] = sums[j]
+
+
+cdef inline void recall_squares(
+    float* block, float* centres, Py_ssize_t k, Py_ssize_t dims, float* table, Floats out
+) noexcept nogil:
+    """D² to centre k: from the table if the block is wide, and else anew, which is quicker."""
+    cdef Py_ssize_t j
+    if dims > TILE:
+        for j in range(BLOCK):
+            out[j] = table[k * BLOCK + j]
+    else:
+        square_distances(block, centres + k * dims, dims, out)
+
+
 cdef inline void gather_pulls(
     float* block, float* centres, Py_ssize_t count, Py_ssize_t dims, Floats each, Floats total
 ) noexcept nogil:
-    """Each point's Σ D⁻² over the centres, and the terms (count, BLOCK) too unless `each` is NULL."""
+    """Each point's Σ D⁻² over the centres, and in `each` the terms, (count, BLOCK)."""
     cdef float[BLOCK] squares, others
-    cdef float a, b, product, inverse
+    cdef float a, b, inverse
     cdef Py_ssize_t pair, j
     fill(total, 0)
+    if dims > TILE:
+        tabulate_squares(block, centres, count, dims, each)
     for pair in range(count // 2):  # division is the slow step, and one serves two centres
-        square_distances(block, centres + 2 * pair * dims, dims, squares)
-        square_distances(block, centres + (2 * pair + 1) * dims, dims, others)
+        recall_squares(block, centres, 2 * pair, dims, each, squares)
+        recall_squares(block, centres, 2 * pair + 1, dims, each, others)
         for j in range(BLOCK):
             a, b = squares[j], others[j]
-            product = a * b + <float>1e-30  # finite for a point on one of them
-            if each:
-                inverse = <float>1 / product
-                each[2 * pair * BLOCK + j], each[(2 * pair + 1) * BLOCK + j] = b * inverse, a * inverse
-                total[j] += b * inverse + a * inverse
-            else:
-                total[j] += (a + b) / product
+            inverse = <float>1 / (a * b + <float>1e-30)  # finite for a point on one of them
+            each[2 * pair * BLOCK + j], each[(2 * pair + 1) * BLOCK + j] = b * inverse, a * inverse
+            total[j] += b * inverse + a * inverse
     if count % 2:
-        square_distances(block, centres + (count - 1) * dims, dims, squares)
+        recall_squares(block, centres, count - 1, dims, each, squares)
         for j in range(BLOCK):
-            inverse = <float>1 / off_centre(squares[j])
+            each[(count - 1) * BLOCK + j] = inverse = <float>1 / off_centre(squares[j])
             total[j] += inverse
-            if each:
-                each[(count - 1) * BLOCK + j] = inverse
 
 
 cdef inline void keep_nearer(Floats squares, int cluster, Floats least, Ints labels) noexcept nogil:
@@ -78,24 +105,24 @@ cdef inline void assign(
         keep_nearer(squares, <int>k, least, labels)
 
 
-cdef inline void add_products(Floats a, Floats b, Floats lanes) noexcept nogil:
-    cdef Py_ssize_t lane, step
-    cdef float total
-    for lane in range(LANES):
-        total = lanes[lane]
-        for step in range(BLOCK // LANES):
-            total += a[step * LANES + lane] * b[step * LANES + lane]
-        lanes[lane] = total
-
-
 cdef inline void add_values(Floats values, Floats lanes) noexcept nogil:
-    cdef Py_ssize_t lane, step
-    cdef float total
+    """As a tree, whose additions need not wait for one another."""
+    cdef float* column
+    cdef Py_ssize_t lane
     for lane in range(LANES):
-        total = lanes[lane]
-        for step in range(BLOCK // LANES):
-            total += values[step * LANES + lane]
-        lanes[lane] = total
+        column = values + lane
+        lanes[lane] += (
+            ((column[0] + column[LANES]) + (column[2 * LANES] + column[3 * LANES]))
+            + ((column[4 * LANES] + column[5 * LANES]) + (column[6 * LANES] + column[7 * LANES]))
+        )
+
+
+cdef inline void add_products(Floats a, Floats b, Floats lanes) noexcept nogil:
+    cdef float[BLOCK] products
+    cdef Py_ssize_t j
+    for j in range(BLOCK):
+        products[j] = a[j] * b[j]
+    add_values(products, lanes)
 
 
 cdef inline void add_pairs(Floats values, Py_ssize_t count, Floats out) noexcept nogil:

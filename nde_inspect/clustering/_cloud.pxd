@@ -19,12 +19,13 @@ cdef struct Points:
     float spread  # mean distance from the mean
     float single  # the weight of one row or pixel
     double[3][BLOCK + 1] moments  # on a line: running sums of w, w·x and w·x²
+    float[BLOCK + 1] levels  # on a line: the values, then NaN, which ends a scan for any bound
     float cells_per_unit
     unsigned char[CELLS + 1] cells  # on a line: how many levels lie in the equal cells before this one
 
 
 cdef inline int cell_of(Points* points, float value) noexcept nogil:
-    return <int>lesser(greater((value - points.values[0]) * points.cells_per_unit, 0), CELLS)
+    return <int>lesser(greater((value - points.levels[0]) * points.cells_per_unit, 0), CELLS)
 
 
 @cython.final

@@ -1,10 +1,10 @@
 """The weighted points that a search sees, laid out for the compiled steps."""
 
 cimport cython
-from libc.math cimport INFINITY, sqrt
+from libc.math cimport INFINITY, NAN, sqrt
 from libc.stdint cimport uint64_t
 
-from nde_inspect.clustering._blocks cimport add_products, add_values, square_distances
+from nde_inspect.clustering._blocks cimport add_products, square_distances
 from nde_inspect.clustering._native cimport BLOCK, LANES, address, cloned_void, lesser, reserve, round_up
 from nde_inspect.clustering._random cimport uniform
 
@@ -32,17 +32,14 @@ cdef cloned_void approach(Points* points, float* centre, float* least) noexcept 
 
 
 cdef Py_ssize_t draw_point(Points* points, float* squares, double* running, float draw) noexcept nogil:
-    """A point by weight × its square (or weight alone, if NULL), for a draw in [0, 1); -1 if all are 0."""
+    """A point by weight × its square, for a draw in [0, 1); -1 if all are 0."""
     cdef float[LANES] lanes
     cdef Py_ssize_t block, j, pick = -1
     cdef double left, chance
     for block in range(points.blocks):
         for j in range(LANES):
             lanes[j] = 0
-        if squares:
-            add_products(points.weights + block * BLOCK, squares + block * BLOCK, lanes)
-        else:
-            add_values(points.weights + block * BLOCK, lanes)
+        add_products(points.weights + block * BLOCK, squares + block * BLOCK, lanes)
         running[block + 1] = running[block]
         for j in range(LANES):
             running[block + 1] += lanes[j]
@@ -51,7 +48,7 @@ cdef Py_ssize_t draw_point(Points* points, float* squares, double* running, floa
         block += 1
     left -= running[block]
     for j in range(block * BLOCK, (block + 1) * BLOCK):
-        chance = points.weights[j] * (squares[j] if squares else <float>1)
+        chance = points.weights[j] * squares[j]
         pick = j if chance > 0 else pick
         left -= chance
         if left < 0:
@@ -62,17 +59,19 @@ cdef Py_ssize_t draw_point(Points* points, float* squares, double* running, floa
 cdef void index_line(Points* points) noexcept nogil:
     cdef Py_ssize_t j, cell
     cdef double weight, level
-    points.cells_per_unit = lesser(CELLS / (points.values[points.count - 1] - points.values[0]), 1e30)
+    points.cells_per_unit = lesser((CELLS - 1) / (points.values[points.count - 1] - points.values[0]), 1e30)
     for j in range(points.count):
         weight, level = points.weights[j], points.values[j]
+        points.levels[j], points.levels[j + 1] = level, NAN
         points.moments[0][j + 1] = points.moments[0][j] + weight
         points.moments[1][j + 1] = points.moments[1][j] + weight * level
         points.moments[2][j + 1] = points.moments[2][j] + weight * level * level
     j = 0
-    for cell in range(CELLS + 1):
+    for cell in range(CELLS):
         while j < points.count and cell_of(points, points.values[j]) < cell:
             j += 1
         points.cells[cell] = j
+    points.cells[CELLS] = points.count
 
 
 @cython.final
@@ -138,8 +137,10 @@ cdef class Cloud:
         """
         cdef Points* points = &self.points
         cdef Py_ssize_t k, dim, pick
+        for k in range(points.blocks * BLOCK):  # the first goes by weight alone
+            self.least[k] = 1
         for k in range(count):
-            pick = draw_point(points, self.least if k else NULL, self.running, uniform(random))
+            pick = draw_point(points, self.least, self.running, uniform(random))
             if pick < 0:
                 return k
             for dim in range(points.dims):

@@ -2,18 +2,18 @@
 
 cimport cython
 from cython.parallel cimport prange, threadid
-from libc.math cimport fabsf, isfinite, sqrtf
-from libc.string cimport memcpy, memset
+from libc.math cimport INFINITY, fabsf, isfinite, sqrtf
+from libc.string cimport memcpy
 
-from nde_inspect.clustering._blocks cimport assign, square_distances
+from nde_inspect.clustering._blocks cimport assign, drain, square_distances
 from nde_inspect.clustering._cloud cimport Cloud, Points, pack
 from nde_inspect.clustering._native cimport BLOCK, LANES, MOST, address, cloned_void, reserve, round_up
 from nde_inspect.clustering._objectives cimport (
-    CONN, CS, DEV, ENTROPY, INDEX_I, OBJECTIVE_COUNT, SILHOUETTE, XB, Gaps, measure_gaps, score_centres,
+    CONN, CS, DEV, ENTROPY, H, INDEX_I, OBJECTIVE_COUNT, SILHOUETTE, XB, Lanes, homogeneity, score_centres,
     score_pairs, size_entropy,
 )
 from nde_inspect.clustering._passes cimport (
-    Scratch, Tally, recentre, sort_line, tally_line, tally_points,
+    Scratch, Tally, add_line_jm, recentre, sort_lines, tally_lines, tally_points,
 )
 from nde_inspect.clustering._pieces cimport most_pieces
 from nde_inspect.clustering._population cimport Population, genes
@@ -23,85 +23,105 @@ from nde_inspect.clustering._pieces import tabulate_pieces
 from nde_inspect.clustering.options import OBJECTIVES
 
 cdef enum:
-    BATCH = 4  # children that a thread takes at a time
+    BATCH = 4  # children that a thread takes at a time, if scoring them takes a pass over the points
 
 
 cdef inline int connectedness(
-    Problem* problem, Py_ssize_t dims, float* centres, Py_ssize_t count, Scratch* scratch, Tally* tally
+    Problem* problem, Py_ssize_t dims, float* centres, Scratch* scratch, Tally* tally, Py_ssize_t lane
 ) noexcept nogil:
-    cdef Py_ssize_t k, block, size = round_up(problem.height * problem.width, BLOCK)
+    cdef Py_ssize_t k, block, low, high, count = tally.lengths[lane]
+    cdef Py_ssize_t size = round_up(problem.height * problem.width, BLOCK)
     cdef int most = 0
     if dims == 1:
-        for k in range(count):  # rounding can empty a run of levels that `tally_points` found occupied
-            if tally.edges[k] < tally.edges[k + 1]:
-                most = max(most, problem.pieces[tally.edges[k] * BLOCK + tally.edges[k + 1] - 1])
+        for k in range(count):
+            low, high = tally.edges[k * LANES + lane], tally.edges[(k + 1) * LANES + lane]
+            if low < high:
+                most = max(most, problem.pieces[low * BLOCK + high - 1])
         return most
     for block in range(size // BLOCK):
         assign(problem.picture + block * dims * BLOCK, centres, count, dims, scratch.pixels + block * BLOCK)
     return most_pieces(scratch.pixels, problem.height, problem.width, count, scratch.pixels + size)
 
 
-cdef inline bint score(
-    Problem* problem, Py_ssize_t dims, float* centres, Py_ssize_t count, Scratch* scratch, Tally* tally,
-    float* costs,
+cdef inline void lay_out(
+    Population population, Py_ssize_t dims, int* rows, Py_ssize_t count, float* columns, Tally* tally
 ) noexcept nogil:
-    """Fill in the chosen costs. False if a cluster is empty or one of them is not finite."""
-    cdef Points* points = problem.points
-    cdef Gaps gaps
-    cdef Py_ssize_t k, dim
-    cdef bint sound = True
-    for k in range(count):  # early, because vector loads stall on values just stored one by one
-        for dim in range(dims):
-            scratch.columns[dim * MOST + k] = centres[k * dims + dim]
+    """Give each of the rows, of which the first is the longest, a lane. On a line, sort their centres."""
+    cdef Py_ssize_t lane, i
+    cdef float* centres
+    tally.longest = population._lengths[rows[0]]
+    for i in range((tally.longest + 1) * dims * LANES):
+        columns[i] = INFINITY
+    for lane in range(LANES):
+        tally.lengths[lane] = population._lengths[rows[lane]] if lane < count else 0
+    for lane in range(count):
+        centres = genes(population, rows[lane])
+        for i in range(tally.lengths[lane] * dims):
+            columns[i * LANES + lane] = centres[i]
     if dims == 1:
-        tally_line(points, centres, count, tally)
-    if problem.by_point:
-        tally_points(points, dims, centres, count, scratch, tally)
-    for k in range(count):
-        sound &= tally.mass[k] > problem.least_mass
-    if not sound:
-        return False
-    measure_gaps(centres, count, dims, tally, scratch.columns, &gaps)
-    score_centres(points, dims, centres, count, tally, &gaps, costs)
-    if problem.entropy:
-        costs[<int>ENTROPY] = size_entropy(tally, count)
-    if problem.distances:
-        score_pairs(points, problem.distances, count, scratch, tally, &gaps, costs)
-    if problem.height:
-        costs[<int>CONN] = connectedness(problem, dims, centres, count, scratch, tally)
-    sound = isfinite(costs[<int>XB]) != 0  # or two centres coincide
-    for k in range(problem.objectives):
-        sound &= isfinite(costs[problem.chosen[k]]) != 0
-    return sound
+        sort_lines(columns, tally.longest)
+        for lane in range(count):
+            centres = genes(population, rows[lane])
+            for i in range(tally.lengths[lane]):
+                centres[i] = columns[i * LANES + lane]
+
+
+cdef inline void score_batch(
+    Problem* problem, Py_ssize_t dims, Population population, int* rows, Py_ssize_t count, Scratch* scratch,
+    Tally* tally, Lanes* costs,
+) noexcept nogil:
+    cdef Points* points = problem.points
+    cdef float* centres
+    cdef Py_ssize_t lane
+    lay_out(population, dims, rows, count, scratch.columns, tally)
+    if dims == 1:
+        tally_lines(points, scratch.columns, tally)
+    for lane in range(count):
+        centres = genes(population, rows[lane])
+        if problem.by_point:
+            tally_points(points, dims, centres, scratch, tally, lane)
+        else:
+            add_line_jm(points, centres, tally.lengths[lane], scratch.lanes + lane * LANES)
+        costs[<int>H][lane] = 1 / homogeneity(tally, lane, dims)
+        if problem.entropy:
+            costs[<int>ENTROPY][lane] = size_entropy(tally, lane)
+        if problem.distances:
+            score_pairs(points, problem.distances, scratch, tally, lane, costs)
+        if problem.height:
+            costs[<int>CONN][lane] = connectedness(problem, dims, centres, scratch, tally, lane)
+    if not problem.by_point:
+        drain(scratch.lanes, LANES, tally.jm)
+    score_centres(points, dims, scratch.columns, tally, costs)
 
 
 cdef inline void work_through(
     Problem* problem, Py_ssize_t dims, Population population, int* rows, Py_ssize_t count, Update update,
     Scratch* scratch,
 ) noexcept nogil:
-    """Each stage takes all the rows before the next, so that the CPU can overlap one row with another."""
-    cdef Tally tally
-    cdef float[<int>OBJECTIVE_COUNT] costs
+    """Update and score up to LANES children. Drop one with an empty cluster or a cost that is not finite."""
+    cdef Tally* tally = &scratch.tally
+    cdef Lanes[<int>OBJECTIVE_COUNT] costs
     cdef int* lengths = population._lengths
-    cdef Py_ssize_t i, row, column, _
-    for i in range(count):
+    cdef Py_ssize_t lane, row, column, _
+    cdef float cost
+    cdef bint sound
+    for lane in range(count):
+        row = rows[lane]
         if update == FUZZY:
-            recentre(problem.points, dims, genes(population, rows[i]), lengths[rows[i]], True, scratch)
+            recentre(problem.points, dims, genes(population, row), lengths[row], True, scratch)
         elif update == CRISP:
             for _ in range(2):  # after one step, the centres need not be the means of their new clusters
-                recentre(problem.points, dims, genes(population, rows[i]), lengths[rows[i]], False, scratch)
-    if dims == 1:
-        for i in range(count):
-            sort_line(genes(population, rows[i]), lengths[rows[i]])
-    memset(&tally, 0, sizeof(tally))
-    for i in range(count):
-        row = rows[i]
-        if score(problem, dims, genes(population, row), lengths[row], scratch, &tally, costs):
-            population._deviations[row] = costs[<int>DEV]
-            for column in range(problem.objectives):
-                population._costs[row * problem.objectives + column] = costs[problem.chosen[column]]
-        else:
-            lengths[row] = 0
+                recentre(problem.points, dims, genes(population, row), lengths[row], False, scratch)
+    score_batch(problem, dims, population, rows, count, scratch, tally, costs)
+    for lane in range(count):
+        row = rows[lane]
+        # XB is infinite if two centres coincide.
+        sound = (tally.lightest[lane] > problem.least_mass) & (isfinite(costs[<int>XB][lane]) != 0)
+        for column in range(problem.objectives):
+            population._costs[row * problem.objectives + column] = cost = costs[problem.chosen[column]][lane]
+            sound &= isfinite(cost) != 0
+        population._deviations[row] = costs[<int>DEV][lane]
+        lengths[row] *= sound
 
 
 cdef cloned_void score_rows(
@@ -160,7 +180,7 @@ cdef class Evaluator:
             scratch.pulls = <float*>reserve(self.memory, MOST * BLOCK)
             scratch.lanes = <float*>reserve(self.memory, rows * LANES)
             scratch.sums = <float*>reserve(self.memory, rows)
-            scratch.columns = <float*>reserve(self.memory, points.dims * MOST)
+            scratch.columns = <float*>reserve(self.memory, (MOST + 1) * points.dims * LANES)
             scratch.labels = <int*>reserve(self.memory, points.blocks * BLOCK)
             scratch.members = <int*>reserve(self.memory, points.count)
             scratch.pixels = <int*>reserve(self.memory, 2 * round_up(problem.height * problem.width, BLOCK))
@@ -191,13 +211,18 @@ cdef class Evaluator:
     cpdef int evaluate(self, Population population, Update update) noexcept nogil:
         """Update and score every child, and drop the unsound. Children do not affect one another."""
         cdef Py_ssize_t batch, count = population.queue_children()
+        cdef Py_ssize_t size = BATCH if self.problem.by_point and self.threads > 1 else LANES
         cdef int* rows = population.queue
         if self.threads == 1:
-            score_rows(&self.problem, population, rows, count, update, self.scratch)
-        else:
-            for batch in prange(0, count, BATCH, num_threads=self.threads, schedule="dynamic"):
+            for batch in range(round_up(count, LANES) // LANES):
                 score_rows(
-                    &self.problem, population, rows + batch, min(BATCH, count - batch), update,
+                    &self.problem, population, rows + batch * size, min(size, count - batch * size), update,
+                    self.scratch,
+                )
+        else:
+            for batch in prange(0, count, size, num_threads=self.threads, schedule="dynamic"):
+                score_rows(
+                    &self.problem, population, rows + batch, min(size, count - batch), update,
                     self.scratch + threadid(),
                 )
         population.evaluations += population.size

@@ -42,13 +42,13 @@ def label_refined(values, centres, Py_ssize_t neighbourhood):
 
     That is membership times the number of pixels in the square around whose nearest centre is the same.
     """
-    nearest = label_nearest(values, centres)
-    refined = nearest.copy()
+    refined = label_nearest(values, centres)
+    nearest = refined.astype(np.int8)
     cdef Py_ssize_t height = values.shape[0], width = values.shape[1], dims = values.shape[2]
     cdef Py_ssize_t count = len(centres), reach = neighbourhood // 2, y, x, row, k, dim, pixel
     cdef float* pixels = <float*>address(values, b"f")
     cdef float* places = <float*>address(centres, b"f")
-    cdef int* crisp = <int*>address(nearest, b"i")
+    cdef signed char* crisp = <signed char*>address(nearest, b"b")
     cdef int* out = <int*>address(refined, b"i")
     cdef int[MOST + 1] votes  # by label + 1, in a window that slides along the row
     cdef float best, square, step

@@ -11,6 +11,7 @@ cdef extern from "_native.h":
 cdef enum:
     LANES = 16  # sums run in this many lanes on every CPU, so their rounding is the same everywhere
     BLOCK = 128  # points handled at a time; their distances to all centres stay in the nearest cache
+    TILE = 32  # dimensions of a block that fit there too
     MOST = 64  # clusters
 
 

@@ -1,10 +1,13 @@
-"""Every objective, once. Each is given as a cost: those that are best high are inverted."""
+"""Every objective, once. Each is given as a cost: those that are best high are inverted.
+
+A child has too few centres to fill a vector, so a batch of children is scored at once, one in each lane.
+"""
 
 from libc.math cimport INFINITY, log2f, logf, powf, sqrtf
 
 from nde_inspect.clustering._blocks cimport fill
 from nde_inspect.clustering._cloud cimport Points
-from nde_inspect.clustering._native cimport BLOCK, LANES, MOST, greater, lesser, round_up
+from nde_inspect.clustering._native cimport BLOCK, LANES, MOST, Floats, greater, lesser
 from nde_inspect.clustering._passes cimport Scratch, Tally
 
 
@@ -12,108 +15,128 @@ cdef enum Objective:  # in the order of options.OBJECTIVES, then the one that on
     JM, XB, DEV, FSEP, SEP, ABGSS, H, DB, CONN, CS, SILHOUETTE, INDEX_I, K, ENTROPY, OBJECTIVE_COUNT
 
 
-cdef struct Gaps:  # for each centre, over the other centres
-    float[MOST] separation  # Σ μ² D², which is 1 / Σ D⁻²
-    float[MOST] nearest  # max D⁻²
-    float[MOST] furthest  # max D²
-    float[MOST] total  # Σ D²
-    float[MOST] overlap  # max (S + S') / D²
+ctypedef float[LANES] Lanes
 
 
-cdef inline void measure_gaps(
-    float* centres, Py_ssize_t count, Py_ssize_t dims, Tally* tally, float* columns, Gaps* gaps
-) noexcept nogil:
-    """`columns` holds the centres transposed, to take LANES at a time. What lies past `count` is ignored."""
-    cdef float[MOST] scatter
-    cdef float[MOST * LANES] squares, inverses
-    cdef float step, pull, nearest, furthest, total, overlap
-    cdef Py_ssize_t group, start, i, j, dim
-    cdef int cell
-    cdef bint itself
-    for j in range(round_up(count, LANES)):
-        scatter[j] = tally.deviation[j] / tally.mass[j]
-    for group in range(round_up(count, LANES) // LANES):
-        start = group * LANES
-        for i in range(count):
+cdef struct Gaps:  # between centres
+    float[LANES] furthest  # max D²
+    float[LANES] total  # Σ D² over pairs
+    float[MOST][LANES] pull  # for each centre, over the others: Σ D⁻², which is 1 / Σ μ² D²
+    float[MOST][LANES] nearest  # max D⁻²
+    float[MOST][LANES] overlap  # max (S + S') / D²
+
+
+cdef inline void measure_gaps(Floats columns, Py_ssize_t dims, Tally* tally, Gaps* gaps) noexcept nogil:
+    cdef float[MOST][LANES] scatter
+    cdef float[LANES] squares, pull, nearest, overlap, furthest, total
+    cdef float step, square, inverse, ratio
+    cdef Py_ssize_t k, other, dim, j
+    cdef bint present
+    for j in range(LANES):
+        furthest[j] = total[j] = 0
+    for k in range(tally.longest):
+        for j in range(LANES):
+            scatter[k][j] = tally.deviation[k][j] / tally.mass[k][j]
+            pull[j] = nearest[j] = overlap[j] = 0
+        for other in range(k):
             for dim in range(dims):
                 for j in range(LANES):
-                    step = columns[dim * MOST + start + j] - centres[i * dims + dim]
-                    squares[i * LANES + j] = squares[i * LANES + j] + step * step if dim else step * step
-        for cell in range(<int>count * LANES):
-            itself = (cell // LANES - <int>start) == cell % LANES
-            inverses[cell] = <float>1 / (squares[cell] + (<float>INFINITY if itself else <float>0))
+                    step = columns[(k * dims + dim) * LANES + j] - columns[(other * dims + dim) * LANES + j]
+                    squares[j] = squares[j] + step * step if dim else step * step
+            for j in range(LANES):
+                present = <int>k < tally.lengths[j]
+                square = squares[j] if present else <float>0
+                inverse = <float>1 / (squares[j] if present else <float>INFINITY)
+                ratio = (scatter[k][j] + scatter[other][j]) * inverse  # if NaN, `greater` passes it over
+                furthest[j] = greater(square, furthest[j])
+                total[j] += square
+                pull[j] += inverse
+                nearest[j] = greater(inverse, nearest[j])
+                overlap[j] = greater(ratio, overlap[j])
+                gaps.pull[other][j] += inverse
+                gaps.nearest[other][j] = greater(inverse, gaps.nearest[other][j])
+                gaps.overlap[other][j] = greater(ratio, gaps.overlap[other][j])
         for j in range(LANES):
-            pull = nearest = furthest = total = overlap = 0
-            for i in range(max(count, 1)):  # known to run, the loop can be vectorised across `j`
-                pull += inverses[i * LANES + j]
-                nearest = greater(inverses[i * LANES + j], nearest)
-                furthest = greater(squares[i * LANES + j], furthest)
-                total += squares[i * LANES + j]
-                overlap = greater((scatter[i] + scatter[start + j]) * inverses[i * LANES + j], overlap)
-            gaps.separation[start + j], gaps.nearest[start + j] = <float>1 / pull, nearest
-            gaps.furthest[start + j], gaps.total[start + j] = furthest, total
-            gaps.overlap[start + j] = overlap
+            gaps.pull[k][j], gaps.nearest[k][j], gaps.overlap[k][j] = pull[j], nearest[j], overlap[j]
+    for j in range(LANES):
+        gaps.furthest[j], gaps.total[j] = furthest[j], total[j]
 
 
-cdef inline float homogeneity(float likeness, Py_ssize_t dims) noexcept nogil:
-    """One cluster's share of H."""
-    if not 0 < likeness < 1:
-        return 1
-    cdef float entropy = -likeness * log2f(likeness) - (1 - likeness) * log2f(1 - likeness)
-    return powf(1 - entropy * likeness, <float>1 / dims)
+cdef inline float homogeneity(Tally* tally, Py_ssize_t lane, Py_ssize_t dims) noexcept nogil:
+    """H. On a line every cosine is 1, and so is every cluster's share."""
+    cdef float likeness, entropy, total = 0
+    cdef Py_ssize_t k
+    if dims == 1:
+        return tally.lengths[lane]
+    for k in range(tally.lengths[lane]):
+        likeness, entropy = tally.likeness[k][lane] / tally.mass[k][lane], 0
+        if 0 < likeness < 1:
+            entropy = -likeness * log2f(likeness) - (1 - likeness) * log2f(1 - likeness)
+        total += powf(1 - entropy * likeness, <float>1 / dims)
+    return total
 
 
-cdef inline float size_entropy(Tally* tally, Py_ssize_t count) noexcept nogil:
+cdef inline float size_entropy(Tally* tally, Py_ssize_t lane) noexcept nogil:
     """What it takes to say which cluster a point is in, in nats."""
     cdef float entropy = 0
     cdef Py_ssize_t k
-    for k in range(count):
-        entropy -= tally.mass[k] * logf(tally.mass[k])
+    for k in range(tally.lengths[lane]):
+        entropy -= tally.mass[k][lane] * logf(tally.mass[k][lane])
     return entropy
 
 
 cdef inline void score_centres(
-    Points* points, Py_ssize_t dims, float* centres, Py_ssize_t count, Tally* tally, Gaps* gaps, float* costs
+    Points* points, Py_ssize_t dims, Floats columns, Tally* tally, Lanes* costs
 ) noexcept nogil:
     """The objectives that follow from the tally and the centres alone."""
-    cdef float deviation = 0, fuzzy_separation = 0, separation = 0, between = 0, entropy = 0, overlap = 0
-    cdef float nearest = 0, furthest = 0, step
-    cdef Py_ssize_t k, dim
-    for k in range(count):
-        deviation += tally.deviation[k]
-        fuzzy_separation += gaps.separation[k]
-        separation += gaps.total[k]
-        overlap += gaps.overlap[k]
-        nearest = greater(gaps.nearest[k], nearest)
-        furthest = greater(gaps.furthest[k], furthest)
-        entropy += homogeneity(tally.likeness[k] / tally.mass[k], dims) if dims > 1 else <float>1
+    cdef float[LANES] deviation, separation, apart, between, overlap, nearest, lightest
+    cdef float step, count
+    cdef Gaps gaps
+    cdef Py_ssize_t k, dim, j
+    cdef bint present
+    measure_gaps(columns, dims, tally, &gaps)
+    for j in range(LANES):
+        deviation[j] = separation[j] = apart[j] = between[j] = overlap[j] = nearest[j] = 0
+        lightest[j] = INFINITY
+    for k in range(tally.longest):
+        for j in range(LANES):
+            present = <int>k < tally.lengths[j]
+            deviation[j] += tally.deviation[k][j] if present else <float>0
+            separation[j] += <float>1 / gaps.pull[k][j] if present else <float>0
+            apart[j] += <float>1 / sqrtf(gaps.nearest[k][j]) if present else <float>0
+            lightest[j] = lesser(tally.mass[k][j] if present else <float>INFINITY, lightest[j])
+            overlap[j] += gaps.overlap[k][j]
+            nearest[j] = greater(gaps.nearest[k][j], nearest[j])
         for dim in range(dims):
-            step = centres[k * dims + dim] - points.mean[dim]
-            between += tally.mass[k] * step * step
-    step = count * tally.reach / points.spread
-    costs[<int>JM] = tally.jm
-    costs[<int>XB] = tally.jm * nearest
-    costs[<int>DEV] = deviation
-    costs[<int>FSEP] = 1 / fuzzy_separation
-    costs[<int>SEP] = count * (count - 1) / separation
-    costs[<int>ABGSS] = count / between
-    costs[<int>H] = 1 / entropy
-    costs[<int>DB] = overlap / count
-    costs[<int>INDEX_I] = step * step / furthest  # 1 / I²
-    costs[<int>K] = count
+            for j in range(LANES):
+                step = columns[(k * dims + dim) * LANES + j] - points.mean[dim]
+                between[j] += tally.mass[k][j] * step * step if <int>k < tally.lengths[j] else <float>0
+    for j in range(LANES):
+        count = tally.lengths[j]
+        step = count * tally.reach[j] / points.spread
+        costs[<int>JM][j] = tally.jm[j]
+        costs[<int>XB][j] = tally.jm[j] * nearest[j]
+        costs[<int>DEV][j] = deviation[j]
+        costs[<int>FSEP][j] = 1 / separation[j]
+        costs[<int>SEP][j] = count * (count - 1) / (2 * gaps.total[j])
+        costs[<int>ABGSS][j] = count / between[j]
+        costs[<int>DB][j] = overlap[j] / count
+        costs[<int>CS][j] = tally.width[j] / apart[j]
+        costs[<int>INDEX_I][j] = step * step / gaps.furthest[j]  # 1 / I²
+        costs[<int>K][j] = count
+        tally.lightest[j] = lightest[j]
 
 
 cdef inline void score_pairs(
-    Points* points, float* distances, Py_ssize_t count, Scratch* scratch, Tally* tally, Gaps* gaps,
-    float* costs,
+    Points* points, float* distances, Scratch* scratch, Tally* tally, Py_ssize_t lane, Lanes* costs
 ) noexcept nogil:
-    """CS and the silhouette, which compare every point with every other. distances: (blocks, n, BLOCK)."""
+    """The silhouette and CS's width, which compare each point with all. distances: (blocks, n, BLOCK)."""
     cdef float[BLOCK] summed, furthest, within, across, beyond
     cdef int[MOST + 1] ends
     cdef float* row
     cdef int* labels = scratch.labels
-    cdef float weight, mass, others, widest, width = 0, silhouette = 0, apart = 0
-    cdef Py_ssize_t block, k, i, j
+    cdef float weight, mass, others, widest, width = 0, silhouette = 0
+    cdef Py_ssize_t block, k, i, j, count = tally.lengths[lane]
     cdef bint own
     for k in range(count + 1):
         ends[k] = 0
@@ -121,7 +144,6 @@ cdef inline void score_pairs(
         ends[labels[i] + 1] += 1
     for k in range(count):
         ends[k + 1] += ends[k]
-        apart += 1 / sqrtf(gaps.nearest[k])
     for i in range(points.count):
         scratch.members[ends[labels[i]]] = <int>i
         ends[labels[i]] += 1
@@ -139,7 +161,7 @@ cdef inline void score_pairs(
                 for j in range(BLOCK):
                     summed[j] += weight * row[j]
                     furthest[j] = greater(row[j], furthest[j])
-            mass = tally.mass[k]
+            mass = tally.mass[k][lane]
             others = mass - points.single
             others = 1 / others if others > points.single / 2 else -1  # -1: alone, with no silhouette
             for j in range(BLOCK):
@@ -153,5 +175,5 @@ cdef inline void score_pairs(
             width += weight * across[j]
             if within[j] >= 0:
                 silhouette += weight * (beyond[j] - within[j]) / widest
-    costs[<int>CS] = width / apart
-    costs[<int>SILHOUETTE] = -silhouette
+    tally.width[lane] = width
+    costs[<int>SILHOUETTE][lane] = -silhouette

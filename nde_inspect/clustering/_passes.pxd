@@ -3,29 +3,35 @@
 from libc.math cimport INFINITY, sqrtf
 
 from nde_inspect.clustering._blocks cimport (
-    add_products, add_values, assign, drain, gather_pulls, keep_nearer, off_centre, square_distances,
+    add_products, add_values, assign, drain, gather_pulls, keep_nearer, off_centre, recall_squares,
+    tabulate_squares,
 )
 from nde_inspect.clustering._cloud cimport Points, cell_of
-from nde_inspect.clustering._native cimport BLOCK, LANES, MOST, greater, lesser
+from nde_inspect.clustering._native cimport BLOCK, LANES, MOST, TILE, Floats, greater, lesser
+
+
+cdef struct Tally:  # weighted sums over the points for a batch of children, one in each lane
+    Py_ssize_t longest
+    int[LANES] lengths  # 0 in a lane with no child
+    float[LANES] jm
+    float[LANES] reach  # D to the own centre
+    float[LANES] width  # D to the furthest point of the own cluster, over that cluster's mass
+    float[LANES] lightest  # the least mass of a cluster
+    float[MOST][LANES] mass
+    float[MOST][LANES] deviation  # D² to the own centre
+    float[MOST][LANES] likeness  # ½ + ½ cos to the own centre
+    int[(MOST + 1) * LANES] edges  # on a line: cluster k holds the levels from row k's up to row k + 1's
 
 
 cdef struct Scratch:  # one for each thread
+    Tally tally
     float* pulls  # (MOST, BLOCK)
     float* lanes  # rows of LANES partial sums, all zero between passes
     float* sums  # one for each of those rows
-    float* columns  # (dims, MOST): the centres, transposed
+    float* columns  # (MOST + 1, dims, LANES): a batch's centres, infinite past each child's length
     int* labels  # one for each point
     int* members  # one for each point
     int* pixels  # two for each pixel of the picture
-
-
-cdef struct Tally:  # weighted sums over the points
-    float jm
-    float reach  # D to the own centre
-    float[MOST] mass
-    float[MOST] deviation  # D² to the own centre
-    float[MOST] likeness  # ½ + ½ cos to the own centre
-    int[MOST + 1] edges  # on a line: cluster k holds the levels from edges[k] up to edges[k + 1]
 
 
 cdef inline void recentre(
@@ -37,7 +43,7 @@ cdef inline void recentre(
     cdef float* values
     cdef float* row
     cdef float mean
-    cdef Py_ssize_t block, k, j, dim
+    cdef Py_ssize_t block, tile, k, j, dim
     for block in range(points.blocks):
         values = points.values + block * dims * BLOCK
         if fuzzy:
@@ -46,18 +52,20 @@ cdef inline void recentre(
                 scale[j] = points.roots[block * BLOCK + j] / scale[j]
         else:
             assign(values, centres, count, dims, labels)
-        for k in range(count):
-            if fuzzy:
-                row = scratch.pulls + k * BLOCK
-                for j in range(BLOCK):
-                    shares[j] = (row[j] * scale[j]) * (row[j] * scale[j])
-            else:
-                for j in range(BLOCK):
-                    shares[j] = points.weights[block * BLOCK + j] * (labels[j] == <int>k)
-            row = scratch.lanes + k * (dims + 1) * LANES
-            add_values(shares, row + dims * LANES)
-            for dim in range(dims):
-                add_products(shares, values + dim * BLOCK, row + dim * LANES)
+        for tile in range((dims + TILE - 1) // TILE):
+            for k in range(count):
+                if fuzzy:
+                    row = scratch.pulls + k * BLOCK
+                    for j in range(BLOCK):
+                        shares[j] = (row[j] * scale[j]) * (row[j] * scale[j])
+                else:
+                    for j in range(BLOCK):
+                        shares[j] = points.weights[block * BLOCK + j] * (labels[j] == <int>k)
+                row = scratch.lanes + k * (dims + 1) * LANES
+                if tile == 0:
+                    add_values(shares, row + dims * LANES)
+                for dim in range(tile * TILE, min(tile * TILE + TILE, dims)):
+                    add_products(shares, values + dim * BLOCK, row + dim * LANES)
     drain(scratch.lanes, count * (dims + 1), scratch.sums)
     for k in range(count):
         row = scratch.sums + k * (dims + 1)
@@ -66,61 +74,82 @@ cdef inline void recentre(
             centres[k * dims + dim] = mean if row[dims] > 0 else centres[k * dims + dim]
 
 
-cdef inline void sort_line(float* centres, Py_ssize_t count) noexcept nogil:
-    """By insertion: a child is its sorted parent with a few centres moved or added."""
-    cdef Py_ssize_t k, place
-    cdef float centre
-    for k in range(1, count):
-        centre, place = centres[k], k
-        while place and centres[place - 1] > centre:
-            centres[place] = centres[place - 1]
-            place -= 1
-        centres[place] = centre
+cdef inline void sort_lines(Floats columns, Py_ssize_t longest) noexcept nogil:
+    """An insertion sort with no branch, in every lane at once."""
+    cdef float[LANES] carried
+    cdef float other
+    cdef Py_ssize_t k, place, j
+    for k in range(1, longest):
+        for j in range(LANES):
+            carried[j] = columns[k * LANES + j]
+        for place in range(k):
+            for j in range(LANES):
+                other = columns[place * LANES + j]
+                columns[place * LANES + j], carried[j] = lesser(other, carried[j]), greater(carried[j], other)
+        for j in range(LANES):
+            columns[k * LANES + j] = carried[j]
 
 
-cdef inline float sum_fuzzy(float* weights, float* pulls) noexcept nogil:
-    """A block's share of Jm. With fuzziness 2, a point's Σ u² D² is 1 / Σ D⁻²."""
-    cdef float[BLOCK] terms
-    cdef float[LANES] lanes
-    cdef float total = 0
+cdef inline void add_jm(float* weights, Floats pulls, float scale, float* lanes) noexcept nogil:
+    """A block's share of Jm. With fuzziness 2, a point's Σ u² D² is 1 / Σ D⁻². Overwrites `pulls`."""
     cdef Py_ssize_t j
     for j in range(BLOCK):
-        terms[j] = weights[j] / pulls[j]
-    for j in range(LANES):
-        lanes[j] = 0
-    add_values(terms, lanes)
-    for j in range(LANES // 4):
-        total += (lanes[j] + lanes[j + 4]) + (lanes[j + 8] + lanes[j + 12])
-    return total
+        pulls[j] = scale / pulls[j]
+    add_products(weights, pulls, lanes)
 
 
-cdef inline void tally_line(Points* points, float* centres, Py_ssize_t count, Tally* tally) noexcept nogil:
+cdef inline void add_line_jm(Points* points, float* centres, Py_ssize_t count, float* lanes) noexcept nogil:
+    """Division is the slow step, so each four terms of Σ D⁻² are added as fractions first."""
+    cdef float[BLOCK] levels, above, below, pulls
+    cdef float step, zoom = 4096  # which keeps a product of four squares within float's range
+    cdef Py_ssize_t group, k, j
+    for j in range(BLOCK):
+        levels[j], pulls[j] = points.values[j] * zoom, 0
+    for group in range((count + 3) // 4):
+        for j in range(BLOCK):
+            step = levels[j] - centres[4 * group] * zoom
+            above[j], below[j] = 1, step * step
+        for k in range(4 * group + 1, min(4 * group + 4, count)):
+            for j in range(BLOCK):
+                step = levels[j] - centres[k] * zoom
+                above[j], below[j] = above[j] * (step * step) + below[j], below[j] * (step * step)
+        for j in range(BLOCK):
+            pulls[j] += above[j] / below[j]  # infinite for a level on a centre, which then adds nothing
+    add_jm(points.weights, pulls, 1 / (zoom * zoom), lanes)
+
+
+cdef inline void tally_lines(Points* points, Floats columns, Tally* tally) noexcept nogil:
     """On a line a cluster is a run of levels, so its sums are differences of running sums."""
-    cdef Py_ssize_t k, low, high
-    cdef int edge
-    cdef float middle
+    cdef double[3][(MOST + 1) * LANES] running
+    cdef float[MOST * LANES] middles
+    cdef int* ends = tally.edges + LANES
     cdef double mass, first, second, centre
-    cdef float[BLOCK] pulls
-    tally.edges[0], tally.edges[count] = 0, <int>points.count
-    for k in range(1, count):
-        middle = (centres[k - 1] + centres[k]) * <float>0.5
-        edge = points.cells[cell_of(points, middle)]
-        while edge < points.count and points.values[edge] <= middle:
+    cdef Py_ssize_t i, k, j, edge, power
+    for i in range(tally.longest * LANES):
+        middles[i] = (columns[i] + columns[i + LANES]) * <float>0.5
+        ends[i] = cell_of(points, middles[i])
+    for power in range(3):
+        for j in range(LANES):
+            running[power][j] = 0
+    for i in range(tally.longest * LANES):
+        edge = points.cells[ends[i]]
+        edge += points.levels[edge] <= middles[i]  # a cell seldom holds two levels, so this spares a branch
+        while points.levels[edge] <= middles[i]:
             edge += 1
-        tally.edges[k] = edge
-    for k in range(count):
-        low, high, centre = tally.edges[k], tally.edges[k + 1], centres[k]
-        mass = points.moments[0][high] - points.moments[0][low]
-        first = points.moments[1][high] - points.moments[1][low]
-        second = points.moments[2][high] - points.moments[2][low]
-        tally.mass[k] = tally.likeness[k] = <float>mass
-        tally.deviation[k] = greater(<float>(second - centre * (2 * first - centre * mass)), 0)
-    gather_pulls(points.values, centres, count, 1, NULL, pulls)
-    tally.jm = sum_fuzzy(points.weights, pulls)
+        ends[i] = <int>edge
+        for power in range(3):
+            running[power][i + LANES] = points.moments[power][edge]
+    for k in range(tally.longest):
+        for j in range(LANES):
+            i = k * LANES + j
+            mass, centre = running[0][i + LANES] - running[0][i], columns[i]
+            first, second = running[1][i + LANES] - running[1][i], running[2][i + LANES] - running[2][i]
+            tally.mass[k][j] = <float>mass
+            tally.deviation[k][j] = greater(<float>(second - centre * (2 * first - centre * mass)), 0)
 
 
 cdef inline void tally_points(
-    Points* points, Py_ssize_t dims, float* centres, Py_ssize_t count, Scratch* scratch, Tally* tally
+    Points* points, Py_ssize_t dims, float* centres, Scratch* scratch, Tally* tally, Py_ssize_t lane
 ) noexcept nogil:
     """Give each point to its nearest centre, in `scratch.labels`, and sum by cluster."""
     cdef float[BLOCK] squares, least, pulls, likeness, shares
@@ -128,24 +157,25 @@ cdef inline void tally_points(
     cdef int[BLOCK] labels
     cdef float* weights
     cdef float own, other, cosine
-    cdef Py_ssize_t block, k, j, dim
+    cdef Py_ssize_t block, k, j, dim, count = tally.lengths[lane]
     for k in range(count):
         own = 0
         for dim in range(dims):
             other = centres[k * dims + dim] - points.zero[dim]
             own += other * other
         norms[k] = sqrtf(own)
-    tally.jm = 0
     for block in range(points.blocks):
         weights = points.weights + block * BLOCK
         for j in range(BLOCK):
             least[j], labels[j], pulls[j] = INFINITY, 0, 0
+        if dims > TILE:
+            tabulate_squares(points.values + block * dims * BLOCK, centres, count, dims, scratch.pulls)
         for k in range(count):
-            square_distances(points.values + block * dims * BLOCK, centres + k * dims, dims, squares)
+            recall_squares(points.values + block * dims * BLOCK, centres, k, dims, scratch.pulls, squares)
             keep_nearer(squares, <int>k, least, labels)
             for j in range(BLOCK):
                 pulls[j] += <float>1 / off_centre(squares[j])
-        tally.jm += sum_fuzzy(weights, pulls)
+        add_jm(weights, pulls, 1, scratch.lanes + (3 * count + 1) * LANES)
         for j in range(BLOCK):
             # The law of cosines spares a pass over the dimensions.
             own, other = points.norms[block * BLOCK + j], norms[labels[j]]
@@ -162,9 +192,9 @@ cdef inline void tally_points(
             add_values(shares, scratch.lanes + 3 * k * LANES)
             add_products(shares, least, scratch.lanes + (3 * k + 1) * LANES)
             add_products(shares, likeness, scratch.lanes + (3 * k + 2) * LANES)
-    drain(scratch.lanes, 3 * count + 1, scratch.sums)
-    tally.reach = scratch.sums[3 * count]
+    drain(scratch.lanes, 3 * count + 2, scratch.sums)
+    tally.reach[lane], tally.jm[lane] = scratch.sums[3 * count], scratch.sums[3 * count + 1]
     for k in range(count):
-        tally.mass[k] = scratch.sums[3 * k]
-        tally.deviation[k] = scratch.sums[3 * k + 1]
-        tally.likeness[k] = scratch.sums[3 * k + 2]
+        tally.mass[k][lane] = scratch.sums[3 * k]
+        tally.deviation[k][lane] = scratch.sums[3 * k + 1]
+        tally.likeness[k][lane] = scratch.sums[3 * k + 2]

@@ -13,7 +13,7 @@ cdef inline int find_root(int* links, int node) noexcept nogil:
 
 
 cdef int most_pieces(
-    int* labels, Py_ssize_t height, Py_ssize_t width, Py_ssize_t count, int* links
+    Label* labels, Py_ssize_t height, Py_ssize_t width, Py_ssize_t count, int* links
 ) noexcept nogil:
     """The most pieces that any one of `count` labels falls into. The label -1 is no cluster.
 
@@ -49,11 +49,11 @@ cdef int most_pieces(
 
 def number_pieces(labels):
     """labels (height, width) from -1 to MOST - 1 → each pixel's piece, numbered from 0."""
-    labels = np.ascontiguousarray(labels, np.int32)
     if labels.min() < -1 or labels.max() >= MOST:
         raise ValueError(f"labels must lie between -1 and {MOST - 1}")
-    pieces = np.empty_like(labels)
-    cdef int* given = <int*>address(labels, b"i")
+    labels = np.ascontiguousarray(labels, np.int8)
+    pieces = np.empty(labels.shape, np.int32)
+    cdef signed char* given = <signed char*>address(labels, b"b")
     cdef int* links = <int*>address(pieces, b"i")
     cdef Py_ssize_t height = labels.shape[0], width = labels.shape[1], pixel
     cdef int count = 0
@@ -128,16 +128,18 @@ def tabulate_pieces(levels):
     cdef int* pixels = <int*>address(order, b"i")
     cdef int* counts = <int*>address(table, b"i")
     cdef Link* links = <Link*>reserve(room, 2 * framed.size)
+    cdef int* waiting = <int*>reserve(room, 4 * framed.size)  # the two ends of each edge at one level
     cdef int* merges = <int*>reserve(room, BLOCK + 1)
     cdef int* areas = <int*>reserve(room, BLOCK)
     cdef int[5] steps = [-1, -width, 1, width, -1]  # round a pixel, and back to the start
     cdef int[5] edges  # their levels; BLOCK for one that is not let in yet
     cdef int low, high, pixel, other, corner, side, pieces, highest, needless
-    cdef Py_ssize_t remaining = framed.size
+    cdef Py_ssize_t i, listed, remaining = framed.size
     with nogil:
         for pixel in range(remaining):
             links[pixel].level = BLOCK
         for low in range(BLOCK - 1, -1, -1):
+            listed = 0
             while level[pixels[remaining - 1]] == low:
                 remaining -= 1
                 pixel = pixels[remaining]
@@ -150,9 +152,11 @@ def tabulate_pieces(levels):
                     corner = level[pixel + steps[side] + steps[side + 1]]
                     highest = side if edges[side] > edges[side + 1] - (side == 3) else (side + 1) & 3
                     needless |= ((low < corner) & (corner <= edges[highest])) << highest
-                for side in range(4):
-                    if (edges[side] < BLOCK) & ~(needless >> side):
-                        join(links, pixel, pixel + steps[side], edges[side], merges)
+                for side in range(4):  # listed first, because a branch on each is slow
+                    waiting[2 * listed], waiting[2 * listed + 1] = pixel, pixel + steps[side]
+                    listed += (edges[side] < BLOCK) & ~(needless >> side)
+            for i in range(listed):
+                join(links, waiting[2 * i], waiting[2 * i + 1], level[waiting[2 * i + 1]], merges)
             pieces = 0
             for high in range(low, BLOCK):
                 pieces += areas[high] - merges[high]

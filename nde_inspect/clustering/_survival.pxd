@@ -7,7 +7,9 @@ cdef struct Field:  # the sound parents and children, in order of their summed n
     Py_ssize_t count, stride, objectives, directions
     int* rows  # in the population
     float* costs  # (objectives, stride), normalised
-    float* excess  # [b, a], for a before b: the most by which a is worse than b in any objective
+    float* unsorted  # (objectives, count): the same, before they are put in order
+    int* excess  # [b, a], for a before b: the most by which a is worse than b in an objective, as bits
+    int* margins  # the least excess over b: the ε at which it comes to be dominated
     int* fronts
     int* niches  # each candidate's nearest direction
     float* along  # and how far along it the candidate lies

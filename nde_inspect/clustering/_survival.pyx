@@ -18,6 +18,7 @@ import numpy as np
 
 cdef enum:
     SPAN = 2 * LANES  # candidates compared at a time
+    NEVER = 0x7F800000  # the bits of infinity
 
 
 cdef cloned_void sort_keys(Field* field, Py_ssize_t count) noexcept nogil:
@@ -25,7 +26,7 @@ cdef cloned_void sort_keys(Field* field, Py_ssize_t count) noexcept nogil:
 
 
 cdef cloned_void normalise(Field* field) noexcept nogil:
-    """Min-max normalise the costs that wait in `excess` as (objectives, count), and sum them in `keys`."""
+    """Min-max normalise the costs that wait in `unsorted` as (objectives, count), and sum them in `keys`."""
     cdef Floats column
     cdef Floats sums = field.keys
     cdef int low, high
@@ -33,7 +34,7 @@ cdef cloned_void normalise(Field* field) noexcept nogil:
     cdef Py_ssize_t objective, i, count = field.count
     memset(sums, 0, count * sizeof(float))
     for objective in range(field.objectives):
-        column, low, high = field.excess + objective * count, INT_MAX, INT_MIN
+        column, low, high = field.unsorted + objective * count, INT_MAX, INT_MIN
         for i in range(count):
             low, high = min(low, ordinal(to_bits(column[i]))), max(high, ordinal(to_bits(column[i])))
         least = from_bits(ordinal(low))
@@ -49,52 +50,49 @@ cdef inline int ordinal(int bits) noexcept nogil:
 
 
 cdef cloned_void compare(Field* field) noexcept nogil:
-    """Fill `excess`, and leave in `keys` the least ε at which each candidate is dominated."""
-    cdef float[SPAN] excess, least
+    """Fill `excess` and `margins`. Floats that are not negative order as their bits do, which is quicker."""
+    cdef int[SPAN] excess, least
     cdef Floats costs
-    cdef Floats out
+    cdef Ints out
     cdef float own
+    cdef int margin
     cdef Py_ssize_t b, group, objective, j
     for b in range(field.count):
         for j in range(SPAN):
-            least[j] = INFINITY
+            least[j] = NEVER
         for group in range((b + SPAN - 1) // SPAN):
             for j in range(SPAN):
-                excess[j] = -INFINITY if <int>j < <int>(b - group * SPAN) else INFINITY
+                excess[j] = 0 if <int>j < <int>(b - group * SPAN) else NEVER
             for objective in range(field.objectives):
                 costs = field.costs + objective * field.stride + group * SPAN
                 own = field.costs[objective * field.stride + b]
                 for j in range(SPAN):
-                    excess[j] = greater(costs[j] - own, excess[j])
+                    excess[j] = max(to_bits(costs[j] - own), excess[j])
             out = field.excess + b * field.stride + group * SPAN
             for j in range(SPAN):
                 out[j] = excess[j]
-                least[j] = lesser(excess[j], least[j])
-        field.keys[b] = least_positive(least)
+                least[j] = min(excess[j], least[j])
+        margin = NEVER
+        for j in range(SPAN):
+            margin = min(margin, least[j])
+        field.margins[b] = margin
 
 
-cdef inline float least_positive(Floats values) noexcept nogil:
-    """max(0, min(values)). Floats that are not negative order as their bits do."""
-    cdef int least = to_bits(INFINITY)
-    cdef Py_ssize_t j
-    for j in range(SPAN):
-        least = min(least, to_bits(values[j]))
-    return from_bits(max(least, 0))
-
-
-cdef cloned_void number_fronts(Field* field, float epsilon) noexcept nogil:
-    """A candidate's front is the one after the last that dominates it. `keys` is as `compare` left it."""
-    cdef Floats excess
+cdef cloned_void number_fronts(Field* field, int epsilon) noexcept nogil:
+    """A candidate's front is the one after the last that dominates it."""
+    cdef Ints excess
     cdef Ints fronts = field.fronts
-    cdef Py_ssize_t a, b
+    cdef Py_ssize_t a, b, i, dominated = 0
     cdef int front
-    for b in range(field.count):
-        front = 0
-        if field.keys[b] <= epsilon:
-            excess = field.excess + b * field.stride
-            for a in range(round_up(b, SPAN)):
-                front = max(front, (fronts[a] + 1) * (excess[a] <= epsilon))
-        fronts[b] = front
+    for b in range(field.count):  # listed first, because a branch on it is slow
+        fronts[b], field.order[dominated] = 0, <int>b
+        dominated += field.margins[b] <= epsilon
+    for i in range(dominated):
+        b, front = field.order[i], 0
+        excess = field.excess + b * field.stride
+        for a in range(round_up(b, SPAN)):
+            front = max(front, fronts[a] * (excess[a] <= epsilon))
+        fronts[b] = front + 1
 
 
 cdef cloned_void associate(Field* field) noexcept nogil:
@@ -163,7 +161,8 @@ cdef class Survival:
         field.stride = stride = round_up(2 * population.size, SPAN)
         field.objectives, field.directions = population.objectives, comb(population.objectives + 3, 4)
         field.costs = <float*>reserve(memory, field.objectives * stride)
-        field.excess = <float*>reserve(memory, stride * stride)
+        field.unsorted = <float*>reserve(memory, field.objectives * stride)
+        field.excess, field.margins = <int*>reserve(memory, stride * stride), <int*>reserve(memory, stride)
         field.rows, field.fronts = <int*>reserve(memory, stride), <int*>reserve(memory, stride)
         field.niches, field.along = <int*>reserve(memory, stride), <float*>reserve(memory, stride)
         field.keys, field.order = <float*>reserve(memory, stride), <int*>reserve(memory, stride)
@@ -177,7 +176,7 @@ cdef class Survival:
         """Min-max normalise the costs, and order the candidates by their sum."""
         cdef Field* field = &self.field
         cdef float* costs = self.population._costs
-        cdef Py_ssize_t row, i, objective, count = 0, width = field.objectives
+        cdef Py_ssize_t row, i, place, objective, count = 0, width = field.objectives
         for row in range(2 * self.population.size):
             self.pool[count] = <int>row
             count += (self.population._lengths[row] > 0) & (
@@ -187,13 +186,14 @@ cdef class Survival:
         memset(self.spared, 0, count * sizeof(int))
         for objective in range(width):
             for i in range(count):
-                field.excess[objective * count + i] = costs[self.pool[i] * width + objective]
+                field.unsorted[objective * count + i] = costs[self.pool[i] * width + objective]
         normalise(field)
         sort_keys(field, count)
         for i in range(count):
-            field.rows[i] = self.pool[field.order[i]]
+            place = field.order[i]
+            field.rows[i] = self.pool[place]
             for objective in range(width):
-                field.costs[objective * field.stride + i] = field.excess[objective * count + field.order[i]]
+                field.costs[objective * field.stride + i] = field.unsorted[objective * count + place]
 
     cpdef int sort(self, bint relaxed) noexcept nogil:
         """Number the fronts. a dominates b if its sum comes first and it is nowhere worse by more than ε.
@@ -202,12 +202,16 @@ cdef class Survival:
         `relaxed` the least that leaves the first front smaller than the population.
         """
         cdef Field* field = &self.field
-        cdef float epsilon = 0
+        cdef Py_ssize_t i, undominated = 0
+        cdef int epsilon = 0
         self.line_up()
         compare(field)
-        if relaxed and field.count >= self.population.size:
-            sort_keys(field, field.count)
-            epsilon = field.keys[field.order[field.count - self.population.size]]
+        for i in range(field.count):
+            field.keys[undominated] = from_bits(field.margins[i])
+            undominated += field.margins[i] > 0
+        if relaxed and undominated >= self.population.size:
+            sort_keys(field, undominated)
+            epsilon = to_bits(field.keys[field.order[undominated - self.population.size]])
         number_fronts(field, epsilon)
         return 0
 

@@ -2,14 +2,14 @@
 
 from libc.math cimport INFINITY, M_SQRT2, erff, fabsf, powf
 from libc.stdint cimport uint64_t
-from libc.string cimport memcpy, memmove
+from libc.string cimport memcpy
 
 from nde_inspect.clustering._cloud cimport Cloud
 from nde_inspect.clustering._native cimport MOST, greater, lesser
 from nde_inspect.clustering._population cimport Population, genes
 from nde_inspect.clustering._random cimport below, bits, uniform
 
-cdef uint64_t MUTATION_CHANCE = int(0.2 * 2 ** 64)  # for each gene, out of all 64-bit numbers
+cdef uint64_t MUTATION_CHANCE = round(0.2 * 2 ** 16)  # for each gene, out of all 16-bit numbers
 cdef enum:
     LONGEST_STEP = 16  # four times the widest σ
 cdef float BLEND_INDEX = 10  # η of simulated binary crossover
@@ -83,14 +83,14 @@ cpdef int resize(Population population, float sigma) noexcept nogil:
             for _ in range(min(change, length - population.fewest)):
                 pick = below(random, length) * dims
                 length -= 1
-                memmove(child + pick, child + pick + dims, (length * dims - pick) * sizeof(float))
+                copy_centres(child + length * dims, child + pick, dims)
         population._lengths[row] = <int>length
     return 0
 
 
 cpdef int mutate(Population population, float progress, float concentration) noexcept nogil:
     """Non-uniform mutation: a gene moves up to half-way to a bound, and less as `progress` nears 1."""
-    cdef uint64_t random = population.random
+    cdef uint64_t random = population.random, draws = 0
     cdef Py_ssize_t count = population.queue_children(), dims = population.dims
     cdef Py_ssize_t child, row, dim, k, i, picks
     cdef float exponent = powf(1 - progress, concentration), bound
@@ -103,8 +103,9 @@ cpdef int mutate(Population population, float progress, float concentration) noe
             while child < count and picks <= 3 * MOST:  # listed first, because a branch on chance is slow
                 row = population.queue[child]
                 for k in range(population._lengths[row]):
+                    draws = draws >> 16 if k % 4 else bits(&random)
                     picked[picks] = row * population.capacity + k
-                    picks += bits(&random) < MUTATION_CHANCE
+                    picks += draws & 0xFFFF < MUTATION_CHANCE
                 child += 1
             for i in range(picks):
                 gene = population._centres + picked[i] * dims + dim

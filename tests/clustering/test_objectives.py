@@ -74,7 +74,7 @@ def case(seed, dims, k):
     return image, centres, data, condense(data, 512, 0), scaled
 
 
-cases = given(seed=st.integers(0, 10**6), dims=st.sampled_from([1, 2, 3, 7]), k=st.integers(2, 64))
+cases = given(seed=st.integers(0, 10**6), dims=st.sampled_from([1, 2, 3, 7, 37]), k=st.integers(2, 64))
 
 
 @cases
@@ -86,6 +86,16 @@ def test_every_objective_matches_its_definition(seed, dims, k):
         found = to_scores(score(cloud, [scaled], names), names, data, cloud)[0]
         for name, value in zip(names, found, strict=True):
             assert value == pytest.approx(expected[name], rel=2e-3, abs=1e-5), name
+
+
+@cases
+def test_a_score_does_not_depend_on_the_others_in_its_batch(seed, dims, k):
+    *_, cloud, scaled = case(seed, dims, k)
+    solutions = [scaled[:length] for length in np.random.default_rng(seed).integers(2, k + 1, 19)]
+    for names in (OBJECTIVES, OBJECTIVES[:9]):
+        together = score(cloud, solutions, names)
+        for index in (0, 9, 18):
+            np.testing.assert_array_equal(together[index], score(cloud, [solutions[index]], names)[0])
 
 
 @pytest.mark.parametrize("update", [Update.FUZZY, Update.CRISP])
