@@ -72,13 +72,13 @@ def print_extraction() -> NDArray[np.float64]:
     print(f"\n{'Extraction':14}{'accuracy':>9}{'published':>10}{'volume error':>14}{'published':>10}")
     medians = []
     for plane, published in PUBLISHED_EXTRACTION.items():
-        labellings = [segment(read("t1_noisy", plane), seed=seed).labels for seed in SEEDS]
+        results = [segment(read("t1_noisy", plane), seed=seed) for seed in SEEDS]
         for name, code in MATTER.items():
             truth = read("truth", plane) == code
             # A user would click well inside the tissue.
             depth = cv2.distanceTransform(truth.astype(np.uint8), cv2.DIST_L2, 3)
             pixel = np.unravel_index(depth.argmax(), depth.shape)
-            scores = [score_mask(truth, extract(labels, pixel)) for labels in labellings]
+            scores = [score_mask(truth, extract(found, pixel)) for found in results]
             accuracy, error = np.median([(score.accuracy, score.volume_error) for score in scores], axis=0)
             medians.append((accuracy, error))
             theirs = published[name]

@@ -13,6 +13,9 @@ from nde_inspect.clustering.data import Floats
 # Within this share of the largest index I, the fewest clusters win: I is nearly flat past the true K.
 NEAR_BEST = 0.75
 PLAUSIBLE = np.log(2)  # a partition that takes one bit a point more than the likeliest has merged too much
+# Round clusters fit long ones better by slicing them, by about this many nats a point. Slices touch (XB is
+# 0.1 for round clusters 4.5 σ apart), so fewer clusters with a much lower XB are then preferred.
+SLICING, TOUCHING, CLEANER = 0.3, 0.1, 3
 GREY_DIMENSION = 1.2  # colours that vary in fewer dimensions than this are grey levels, tinted
 # An image's levels are not told apart below this share of their mean distance from their mean: about
 # two levels of an 8-bit picture. Without it, every distinct level would be a perfect cluster.
@@ -32,14 +35,18 @@ def choose(cloud: Cloud, solutions: Sequence[Floats], choice: str) -> int:
     """The index of the answer among `solutions`, which are in order of K."""
     if len(solutions) == 1:
         return 0
-    cost_i, deviation, entropy, lengths = score(cloud, solutions, ["i", "dev", "entropy", "k"]).T
+    cost_i, xb, deviation, entropy, lengths = score(cloud, solutions, ["i", "xb", "dev", "entropy", "k"]).T
     if choice == "i":
         return int(np.argmin(cost_i))
     dimension = effective_dimension(cloud)
     nats = description_length(cloud, dimension, deviation, entropy, lengths)
     likeliest = int(np.argmin(nats))
-    if choice == "likelihood" or cloud.picture is None or dimension > GREY_DIMENSION:
+    if choice == "likelihood":
         return likeliest
+    if cloud.picture is None or dimension > GREY_DIMENSION:
+        whole = (lengths < lengths[likeliest]) & (nats <= nats[likeliest] + SLICING)
+        whole &= (xb[likeliest] > TOUCHING) & (CLEANER * xb < xb[likeliest])
+        return int(np.argmin(np.where(whole, nats, np.inf))) if whole.any() else likeliest
     # Grey levels shade into one another, so their likelihood is nearly flat; it only bounds index I.
     cost_i = np.where((lengths <= lengths[likeliest]) & (nats <= nats[likeliest] + PLAUSIBLE), cost_i, np.inf)
     fewest = lengths[np.argmax(cost_i * NEAR_BEST**2 <= cost_i.min())]  # the cost is 1 / I²

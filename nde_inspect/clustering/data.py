@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from nde_inspect.clustering._cloud import Cloud
 from nde_inspect.clustering.options import ClusteringError, check_whole
+from nde_inspect.clustering.outliers import Horizon
 
 Floats = NDArray[np.float32]
 
@@ -28,13 +29,15 @@ class Data:
     scale: NDArray[np.float64]
     unit: float  # what a distance of 1 between `values` is reported as
     grain: float = 0.0  # the noise that is left in `values`, where it is known
+    horizon: Horizon | None = None  # through which a table's wild rows were pulled in first
 
     @property
     def is_image(self) -> bool:
         return self.values.ndim == 3
 
     def restore(self, centres: Floats) -> NDArray[np.float64]:
-        return centres * self.scale + self.offset
+        restored = centres * self.scale + self.offset
+        return self.horizon.let_out(restored) if self.horizon else restored
 
 
 def as_numbers(array: ArrayLike, what: str) -> NDArray[Any]:
@@ -126,12 +129,14 @@ def _thin(rows: Floats, seed: int) -> tuple[Floats, NDArray[np.float64]]:
 
 
 def _bin_levels(values: Floats) -> tuple[Floats, NDArray[np.float64]]:
-    """Each bin's mean and count. Spacing them half by value and half by rank withstands outliers."""
+    """Each bin's mean and count. They are spaced half by rank and half by value, less any wide gap."""
     ordered = np.sort(values)
     starts = np.flatnonzero(np.concatenate(([True], ordered[1:] != ordered[:-1])))
     if len(starts) > LEVELS:
         levels = ordered[starts]
-        place = (levels - levels[0]) / (levels[-1] - levels[0]) + np.linspace(0, 1, len(levels))
+        bulk = levels[-len(levels) // 20] - levels[len(levels) // 20]
+        along = np.minimum(np.diff(levels, prepend=levels[0]), bulk).cumsum(dtype=np.float64)
+        place = along / along[-1] + np.linspace(0, 1, len(levels))
         starts = starts[np.unique(np.searchsorted(place, np.arange(LEVELS) * 2 / LEVELS))]
     counts = np.diff(starts, append=len(ordered)).astype(np.float64)
     means = np.add.reduceat(ordered, starts, dtype=np.float64) / counts

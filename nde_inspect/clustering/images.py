@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from nde_inspect.clustering.data import Data, as_numbers, pick_features, standardise
 from nde_inspect.clustering.options import DISTANCES, ClusteringError, Options, check_name, check_switch
+from nde_inspect.clustering.outliers import mend_hot_pixels
 from nde_inspect.clustering.result import Clustering
 from nde_inspect.clustering.solve import draft, solve
 
@@ -42,7 +43,7 @@ def segment(
     if neighbourhood not in NEIGHBOURHOODS or isinstance(neighbourhood, float):
         raise ClusteringError(f"neighbourhood must be 1, 3 or 5, not {neighbourhood!r}.")
     distance = "features" if distance is None else check_name("distance", distance, DISTANCES)
-    data = prepare_image(image, features, grey=distance == "grey")
+    data = prepare_image(image, features, grey=distance == "grey", spatial=spatial)
     if spatial:
         from nde_inspect.clustering.spatial import clean  # OpenCV, which nothing else here needs
 
@@ -52,7 +53,9 @@ def segment(
     return solve(data, parsed, neighbourhood)
 
 
-def prepare_image(image: ArrayLike, features: Sequence[int] | None = None, *, grey: bool = False) -> Data:
+def prepare_image(
+    image: ArrayLike, features: Sequence[int] | None = None, *, grey: bool = False, spatial: bool = False
+) -> Data:
     pixels = as_numbers(image, "image")
     if pixels.ndim not in (2, 3) or (pixels.ndim == 3 and pixels.shape[2] > MOST_CHANNELS):
         raise ClusteringError(
@@ -62,7 +65,7 @@ def prepare_image(image: ArrayLike, features: Sequence[int] | None = None, *, gr
     pixels = pick_features(np.atleast_3d(pixels), features)
     if grey and pixels.shape[2] > 1:
         pixels = pixels.mean(axis=2, keepdims=True, dtype=np.result_type(pixels.dtype, np.float32))
-    return standardise(pixels)
+    return standardise(mend_hot_pixels(pixels, denoising=spatial))
 
 
 def _add_position(data: Data) -> Data:

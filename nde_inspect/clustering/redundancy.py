@@ -6,12 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nde_inspect.clustering._evaluation import Update
-from nde_inspect.clustering.data import standardise
 from nde_inspect.clustering.images import prepare_image
 from nde_inspect.clustering.options import ClusteringError, Options, check_objectives, check_whole
 from nde_inspect.clustering.search import Search
 from nde_inspect.clustering.solve import cloud_for
-from nde_inspect.clustering.tables import check_table
+from nde_inspect.clustering.tables import check_table, prepare_table
 
 BINS = 4  # few, because the joint histogram has BINS to the power of the number of objectives
 
@@ -41,9 +40,7 @@ def rank_objective_sets(
     candidates = [check_objectives(names) for names in sets]
     objectives = check_objectives([name for names in candidates for name in names])
     options = Options.parse({"seed": seed, "max_clusters": max_clusters})
-    cloud = cloud_for(
-        prepare_image(data) if image else standardise(check_table(data)), objectives, options.seed
-    )
+    cloud = cloud_for(prepare_image(data) if image else prepare_table(data), objectives, options.seed)
     distinct = cloud.count_distinct(options.max_clusters)
     if distinct < 2:
         raise ClusteringError("the data are constant, so there are no solutions to score.")

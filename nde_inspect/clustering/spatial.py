@@ -15,6 +15,8 @@ Labels = NDArray[np.int32]
 
 SQUARE = np.ones((3, 3), np.uint8)
 FIT_PIXELS = 2**16  # enough to estimate the noise and the shading
+BAND_PIXELS = 2**20
+DENOISER_REACH = 4  # of its two passes together, in pixels
 EDGE_SIGMAS = 2.0  # the denoiser averages across differences of about this many times the noise
 GRAIN = 0.18  # about the share of the noise that it leaves
 UNREAD = 4.0  # far outside the values' ±1, so that the denoiser gives it no weight
@@ -24,7 +26,7 @@ USUAL_SHADING = 0.1  # a prior, which keeps near zero what the image leaves open
 EDGE_STEPS = 3.0  # an edge is this many times as steep as the median pixel
 SHADING_SETTLED = 0.02  # a round that changes the light by less than this is the last
 LEAST_EXPLAINED = 0.2  # of the variance inside pieces; a fit that explains less is following the subject
-MOST_SHADING = 3.0  # the factor by which a pixel is brightened or dimmed, at most
+MOST_LOG_SHADING = 1.1  # no pixel is brightened or dimmed more than threefold
 STRAY_SIGMAS = 5.0  # a patch this far from its piece's mean is something else, and keeps its values
 
 
@@ -40,14 +42,32 @@ def clean(data: Data, draft: Callable[[Data], Labels]) -> Data:
         values[..., channel] = denoise(values[..., channel], noise)
     data = replace(data, grain=GRAIN * float(np.linalg.norm(noises)))
     _correct_shading(data, draft)
-    pieces = number_pieces(draft(data))
-    flat = average_pieces(pieces, values)[pieces]
-    values -= flat
-    squares = np.einsum("yxc,yxc->yx", values, values)
-    strays = squares > STRAY_SIGMAS**2 * np.mean(squares, where=~np.isnan(squares))
-    values *= cv2.morphologyEx(strays.view(np.uint8), cv2.MORPH_OPEN, SQUARE)[..., None]
-    values += flat
+    _flatten(values, number_pieces(draft(data).astype(np.int8)))
     return data
+
+
+def _bands(image: Floats) -> list[slice]:
+    """Runs of rows, so that a large image needs no temporary copy of its own size."""
+    rows = max(BAND_PIXELS // image.shape[1], 1)
+    return [slice(top, top + rows) for top in range(0, len(image), rows)]
+
+
+def _flatten(values: Floats, pieces: Labels) -> None:
+    """Give each piece its mean, in place, but for patches that stray far from it."""
+    means = average_pieces(pieces, values)
+
+    def squares(band: slice) -> Floats:
+        offsets = values[band] - means.take(pieces[band], axis=0)
+        return np.asarray(np.einsum("yxc,yxc->yx", offsets, offsets))
+
+    sums = [(np.nansum(part), np.isfinite(part).sum()) for part in map(squares, _bands(values))]
+    variance = np.divide(*np.sum(sums, axis=0))
+    strays = np.empty(pieces.shape, np.uint8)
+    for band in _bands(values):
+        strays[band] = squares(band) > STRAY_SIGMAS**2 * variance
+    cv2.morphologyEx(strays, cv2.MORPH_OPEN, SQUARE, strays)
+    for band in _bands(values):
+        np.copyto(values[band], means.take(pieces[band], axis=0), where=strays[band, :, None] == 0)
 
 
 def estimate_noise(grey: Floats) -> float:
@@ -65,12 +85,17 @@ def denoise(grey: Floats, noise: float) -> Floats:
     """Two passes of a bilateral filter; the first about halves the noise. NaN stays NaN."""
     if noise == 0:
         return grey
-    unread = np.isnan(grey)
-    smooth = np.where(unread, np.float32(UNREAD), grey)
-    for sigma in (noise, noise / 2):
-        smooth = np.asarray(cv2.bilateralFilter(smooth, 5, EDGE_SIGMAS * sigma, 1.5))
-    smooth[unread] = np.nan
-    return smooth
+    result = np.empty_like(grey)
+    for band in _bands(grey):
+        top = max(band.start - DENOISER_REACH, 0)
+        part = grey[top : band.stop + DENOISER_REACH]
+        unread = np.isnan(part)
+        smooth = np.where(unread, np.float32(UNREAD), part)
+        for sigma in (noise, noise / 2):
+            smooth = np.asarray(cv2.bilateralFilter(smooth, DENOISER_REACH + 1, EDGE_SIGMAS * sigma, 1.5))
+        smooth[unread] = np.nan
+        result[band] = smooth[band.start - top : band.stop - top]
+    return result
 
 
 def _correct_shading(data: Data, draft: Callable[[Data], Labels]) -> None:
@@ -132,7 +157,8 @@ def _basis(length: int) -> Floats:
 
 def _relight(values: Floats, zero: Floats, light: NDArray[np.float64]) -> None:
     """Divide by the light, in place, without adding `zero`, which may be large enough to cost precision."""
-    gain = np.einsum("yj,xj->yx", _basis(len(values)) @ light.astype(np.float32), -_basis(values.shape[1]))
-    np.expm1(gain.clip(-np.log(MOST_SHADING), np.log(MOST_SHADING), out=gain), out=gain)
-    for channel, origin in enumerate(zero):
-        values[..., channel] += (values[..., channel] - origin) * gain
+    down, across = _basis(len(values)) @ light.astype(np.float32), -_basis(values.shape[1]).T.copy()
+    for band in _bands(values):
+        gain = np.expm1(np.einsum("yj,jx->yx", down[band], across).clip(-MOST_LOG_SHADING, MOST_LOG_SHADING))
+        for channel, origin in enumerate(zero):
+            values[band, :, channel] += (values[band, :, channel] - origin) * gain

@@ -1,13 +1,15 @@
 """Clustering the rows of a table."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from nde_inspect.clustering.data import as_numbers, pick_features, standardise
+from nde_inspect.clustering.data import Data, as_numbers, pick_features, standardise
 from nde_inspect.clustering.options import ClusteringError, Options
+from nde_inspect.clustering.outliers import Horizon
 from nde_inspect.clustering.result import Clustering
 from nde_inspect.clustering.solve import solve
 
@@ -27,7 +29,13 @@ def cluster(
     The columns are taken in their own units: scale them first if those differ. For `options`, see `Options`.
     """
     parsed = Options.parse({"method": method, "seed": seed, **options})
-    return solve(standardise(check_table(points, features)), parsed)
+    return solve(prepare_table(points, features), parsed)
+
+
+def prepare_table(points: ArrayLike, features: Sequence[int] | None = None) -> Data:
+    table = check_table(points, features)
+    horizon = Horizon.of(table)
+    return replace(standardise(horizon.pull_in(table) if horizon else table), horizon=horizon)
 
 
 def check_table(points: ArrayLike, features: Sequence[int] | None = None) -> NDArray[Any]:

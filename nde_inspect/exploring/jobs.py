@@ -76,7 +76,7 @@ def segment_file(
         edges = outlines(result.labels) if summary["method"] == "acde" else None
         files = {"labels.png": labels, "picture.png": draw_labels(labels, len(result.centres), edges)}
         if pixel:
-            mask = extract(result.labels, pixel)
+            mask = extract(result, pixel)
             files["extracted.png"] = mask.view(np.uint8) * np.uint8(255)
             summary["extracted"] = {"cluster": int(labels[pixel]), "pixels": int(np.count_nonzero(mask))}
     if truth is not None:

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from nde_inspect import segment
-from nde_inspect.clustering import METHODS, ClusteringError
+from nde_inspect.clustering import METHODS, Clustering, ClusteringError
 from nde_inspect.clustering.data import MOST_READ, shrink
 from nde_inspect.clustering.extraction import extract
 from nde_inspect.clustering.metrics import adjusted_rand_index, score_mask
@@ -153,11 +153,46 @@ def test_extraction_keeps_the_large_pieces_and_the_seeds_own():
     labels = np.zeros((20, 40), int)
     labels[:10, :10] = labels[:8, 20:28] = labels[15, 15] = labels[15, 30] = 1
     labels[19, 39] = -1
-    assert extract(labels, (2, 2)).sum() == 164
-    assert extract(labels, (15, 15)).sum() == 165
+    found = Clustering(labels, np.array([[0.0], [1.0]]), (), 0, 0)
+    assert extract(found, (2, 2)).sum() == 164
+    assert extract(found, (15, 15)).sum() == 165
     for pixel, message in [((20, 0), "row must be"), ((19, 39), "not read"), (3, "row, column")]:
         with pytest.raises(ClusteringError, match=message):
-            extract(labels, pixel)
+            extract(found, pixel)
+
+
+@pytest.mark.parametrize(("column", "level", "area"), [(50, 105, 1225), (50, 130, 25), (10, 105, 25)])
+def test_an_outlying_shade_joins_its_class_but_a_flaw_does_not(column, level, area):
+    labels = np.zeros((40, 60), int)
+    labels[:, :30] = 1
+    labels[10:15, column : column + 5] = 2
+    found = Clustering(labels, np.array([[0.0], [100], [level]]), (), 0, 0)
+    assert extract(found, (12, column + 2)).sum() == area
+
+
+@pytest.mark.parametrize("spatial", [False, True])
+@pytest.mark.parametrize("hot", [1000, 65535, 3e38, -9999])
+def test_hot_pixels_neither_make_a_cluster_nor_merge_the_rest(hot, spatial):
+    image = picture(4)
+    image[0, 0] = image[7, 7] = image[7, 8] = hot
+    expected = np.where((image == hot) & (not spatial), 2 * (hot > 0), TRUTH)
+    np.testing.assert_array_equal(segment(image, spatial=spatial, **QUICK).labels, expected)
+    assert image[0, 0] == hot
+
+
+def test_a_small_bright_object_is_no_hot_pixel():
+    image = picture(4)
+    image[7:10, 7:10] = 1000
+    np.testing.assert_array_equal(segment(image, spatial=False, **QUICK).labels == 3, image == 1000)
+
+
+def test_cleaning_in_bands_leaves_no_seams(monkeypatch):
+    image = picture(12) * (0.6 + DOWN / 90)
+    whole = segment(image, **QUICK)
+    monkeypatch.setattr("nde_inspect.clustering.spatial.BAND_PIXELS", 600)
+    banded = segment(image, **QUICK)
+    np.testing.assert_array_equal(banded.labels, whole.labels)
+    np.testing.assert_allclose(banded.centres, whole.centres, atol=0.02)
 
 
 def test_outlines_follow_the_borders():
@@ -170,7 +205,7 @@ def test_brainweb_reaches_the_published_figures(data):
     def read(kind, plane):
         return cv2.imread(str(data / "brainweb" / f"{kind}_z{plane:03}.png"), cv2.IMREAD_UNCHANGED)
 
-    labels = {plane: segment(read("t1_noisy", plane)).labels for plane in (10, 72, 108, 120, 140)}
-    assert np.mean([adjusted_rand_index(read("truth", plane), labels[plane]) for plane in labels]) > 0.85
-    grey = score_mask(read("truth", 108) == 2, extract(labels[108], (92, 148)))
+    found = {plane: segment(read("t1_noisy", plane)) for plane in (10, 72, 108, 120, 140)}
+    assert np.mean([adjusted_rand_index(read("truth", plane), found[plane].labels) for plane in found]) > 0.85
+    grey = score_mask(read("truth", 108) == 2, extract(found[108], (92, 148)))
     assert grey.accuracy > 0.96 and grey.volume_error < 0.05

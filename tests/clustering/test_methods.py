@@ -31,6 +31,19 @@ def test_every_method_recovers_blobs_without_being_told_k(method, rows, clusters
 
 
 @pytest.mark.parametrize("method", METHODS)
+def test_every_method_recovers_two_unequal_groups_on_a_line(method):
+    points, truth = make_blobs([30, 300], centers=[[0], [14]], random_state=0)
+    assert adjusted_rand_index(truth, cluster(points, method).labels) == 1
+
+
+def test_long_clusters_are_not_sliced():
+    truth = np.arange(900) % 9
+    points = np.random.default_rng(0).normal(np.c_[truth // 3, truth % 3] * 60, [3, 1])
+    assert len(cluster(points, choice="likelihood").centres) > 9
+    assert adjusted_rand_index(truth, cluster(points).labels) == 1
+
+
+@pytest.mark.parametrize("method", METHODS)
 def test_a_seed_fixes_the_result_whatever_the_threads(method):
     points = np.random.default_rng(0).random((300, 3))
     one, three, other = (
@@ -85,6 +98,15 @@ def test_a_small_far_cluster_survives_in_a_large_table():
 def test_a_lone_outlier_does_not_stop_the_search(method):
     labels = cluster(np.vstack([blobs(60, 2, 2)[0], [1e4, 1e4]]), method, **QUICK).labels
     assert labels[-1] not in labels[:-1]
+
+
+@pytest.mark.parametrize("dims", [1, 2])
+@pytest.mark.parametrize("far", [1e4, 1e7, -1e30])
+def test_a_wild_row_leaves_the_others_apart(far, dims):
+    points, truth = blobs(300, 3, dims)
+    found = cluster(np.vstack([points, [far] * dims]))
+    assert adjusted_rand_index([*truth, 3], found.labels) == 1
+    np.testing.assert_allclose(found.centres[found.labels[-1]], far, rtol=1e-3)
 
 
 @pytest.mark.parametrize(("scale", "offset"), [(1e-200, 0), (1e300, 0), (1, 1e12)])

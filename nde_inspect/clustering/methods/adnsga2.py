@@ -23,6 +23,7 @@ CROSSOVER, MUTATION = (0.6, 0.9), (0.001, 0.1)
 # K is at most √n, or this if it is more. Index I rises again as clusters shrink to a few points, and
 # those solutions would win the vote by their number.
 LEAST_LIMIT = 8
+FRANCHISE = 2  # times the best fitness; beyond it lies the front's long tail of overfitted members
 TERM = 5  # generations for which one K must hold the majority of the first front
 
 
@@ -53,7 +54,8 @@ def _elect(search: Search, random: np.random.Generator) -> int:
         _breed(search, random, splice_share=0.5)
         search.survival.keep_uncrowded()
         parents = slice(population.parents)
-        votes = np.bincount(population.lengths[parents][population.standing[parents] < 1])
+        first_front = np.where(population.standing[parents] < 1, _fitness(population), np.inf)
+        votes = np.bincount(population.lengths[parents][first_front <= FRANCHISE * abs(first_front.min())])
         majority = int(votes.argmax()) if 2 * votes.max() > votes.sum() else 0
         leader, term = majority, term + 1 if majority == leader else 1
         if leader and term >= TERM:
