@@ -12,7 +12,7 @@ OVER_RANGE = 1e30  # instruments report an overload as 9.9e37 or as infinity
 SPECK_SIGMAS = 5.0  # noise hardly ever puts a point this far beyond its neighbours
 MANY_MISSING = 0.05  # filling more than this share of the points would be inventing them
 MAX_BACKLASH = 8  # in points, since it is corrected before the scale is known
-BACKLASH_GAIN = 0.99  # a real offset leaves at most this share of the mismatch between lines
+BACKLASH_GAIN = 0.01  # undoing a real offset of one point removes this share of the mismatch between lines
 UNWRITTEN_JUMP = 0.2  # a real edge is blurred; the last line of a stopped scan ends at full brightness
 
 
@@ -128,9 +128,10 @@ def _without_backlash(values: Floats) -> Floats:
         return values
     before, least, after = mismatch[best - 1 : best + 2]
     fraction = (before - after) / (2 * (before + after - 2 * least))
-    if least - fraction * (before - after) / 4 > BACKLASH_GAIN * mismatch[reach]:
-        return values
     offset = best - reach + fraction
+    gain = BACKLASH_GAIN * max(1, offset**2 / 2)  # a weave can line up by chance, but gains little by it
+    if least - fraction * (before - after) / 4 > (1 - gain) * mismatch[reach]:
+        return values
     x, y = np.meshgrid(np.arange(columns, dtype=np.float32), np.arange(rows, dtype=np.float32))
     x = np.clip(x + offset * (y % 2 - 0.5), 0, columns - 1)
     return Picture(values, np.zeros(values.shape, bool), np.eye(3)).sample(x, y)[0]

@@ -9,6 +9,7 @@ PURE_NOISE = 0.6  # the scatter between neighbours, as a share of the whole pict
 SATURATED_SHARE = 0.9  # of the frame: any coupon covers more than the rest
 UNLIT_SIGMAS = 4.0  # noise about a level this near zero is all that there is
 DARK_LEVEL = 0.04  # of the picture's range
+LIT_LEVEL = 0.3  # beyond the noise of a black surround
 CLIPPED_SHARE = 0.15  # of the gauge
 ALONG_TOLERANCE = 0.01  # 0.25 cm² over the standard gauge
 ACROSS_TOLERANCE = 0.08  # a bright surround eats into the edges, and the area does not depend on them
@@ -81,7 +82,7 @@ def _beam_lost(picture: Picture) -> str:
     """Says so if whole lines are dark, between lines that are lit."""
     for lines in (picture.values, picture.values.T):
         dark = np.mean(lines < DARK_LEVEL, axis=1) > 0.98
-        lit = np.flatnonzero(~dark)
+        lit = np.flatnonzero(np.mean(lines > LIT_LEVEL, axis=1) > 0.1)
         if lit.size and (count := np.count_nonzero(dark[lit[0] : lit[-1]])):
             return f"No light came through in {count} lines of the scan. Check the laser, and scan again."
     return ""

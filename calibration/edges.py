@@ -14,7 +14,9 @@ STRIPS = 24  # the picture is averaged in this many strips along the coupon, whi
 MAX_SLOPE = 1.0  # rows per column: five degrees of tilt, with steps as unequal as 1 to 10
 LEAST_STRENGTH = 0.2  # of the strongest line: an edge against black is weak beside the rim's inner side
 NOISE_FACTOR = 6.0  # over the usual line, so that a scanner's row stripes are no edge
+FAINT = 0.45  # of the strength that is otherwise asked of an edge
 BLANK_SHARE = 0.85  # of the space between a coupon and its holder is open beam
+CLIPPED_MIDDLE = 0.65  # of the rise into a saturated surround: the open beam is brighter than it reads
 MAX_TAPER = 0.12  # of the width: edges that part by more do not belong to one coupon
 
 NO_COUPON = (
@@ -34,9 +36,12 @@ class Line(NamedTuple):
         return Line(self.row + rows, self.slope)
 
 
-def find_edges(picture: Picture) -> tuple[Line, Line]:
-    """The upper and the lower edge: the outermost straight lines, unless they are a holder's."""
-    upper, lower = _outermost_lines(picture)
+def find_edges(picture: Picture, faint: bool = False) -> tuple[Line, Line]:
+    """The upper and the lower edge: the outermost straight lines, unless they are a holder's.
+
+    `faint` admits lines that barely show, as when the surround is as bright as the rim or the laminate.
+    """
+    upper, lower = _outermost_lines(picture, faint)
     rows, columns = np.arange(len(picture.values))[:, None], np.arange(picture.values.shape[1], dtype=float)
     inset = 3 * _span(picture)
     holder = np.zeros(picture.values.shape, bool)
@@ -45,17 +50,38 @@ def find_edges(picture: Picture) -> tuple[Line, Line]:
             holder |= inwards * (rows - edge.at(columns)) < inset - 1
     if holder.any():
         with suppress(CalibrationError):
-            upper, lower = _outermost_lines(replace(picture, ignored=picture.ignored | holder))
+            upper, lower = _outermost_lines(replace(picture, ignored=picture.ignored | holder), faint)
     width = float(lower.at(columns.mean()) - upper.at(columns.mean()))
     taper = abs(upper.slope - lower.slope) * columns.size
     if width < max(6, rows.size / 10) or taper > MAX_TAPER * width:
         raise CalibrationError(NO_COUPON)
     outside = (max(2 * _span(picture), 0.05 * width), 0.12 * width)
-    if not any(
-        _alike(_along(picture, upper.moved(-out)), _along(picture, lower.moved(out))) for out in outside
-    ):
+    if not any(_alike(_beside(picture, upper, -out), _beside(picture, lower, out)) for out in outside):
         raise CalibrationError(NO_COUPON)
-    return upper, lower
+    return _centred(picture, upper, -1), _centred(picture, lower, 1)
+
+
+def _beside(picture: Picture, edge: Line, rows: float) -> Floats:
+    """The values some rows from an edge; or, in a tight frame, at least a row from it."""
+    values = _along(picture, edge.moved(rows))
+    return values if values.size else _along(picture, edge.moved(np.sign(rows) * _span(picture)))
+
+
+def _centred(picture: Picture, edge: Line, outwards: int) -> Line:
+    """The edge moved to where half the beam is on the coupon. The logarithm drew it to its dark side."""
+    offsets = outwards * _span(picture) * np.linspace(-1, 2.5, 15)
+    columns = np.arange(0.0, picture.values.shape[1])[None]
+    values = picture.sample(columns + 0 * offsets[:, None], edge.at(columns) + offsets[:, None])[0]
+    values = values[:, ~np.isnan(values).any(axis=0)]
+    if not values.size:
+        return edge
+    profile = values.mean(axis=1)
+    if profile[-1] <= profile[0]:
+        return edge
+    clipped = np.mean(np.abs(values[-1] - 1) < 1e-3) > 0.5
+    level = profile.min() + (CLIPPED_MIDDLE if clipped else 0.5) * (profile[-1] - profile.min())
+    rising = slice(int(profile.argmin()), None)
+    return edge.moved(float(np.interp(level, np.maximum.accumulate(profile[rising]), offsets[rising])))
 
 
 def _span(picture: Picture) -> int:
@@ -63,7 +89,7 @@ def _span(picture: Picture) -> int:
     return max(1, len(picture.values) // 100)
 
 
-def _outermost_lines(picture: Picture) -> tuple[Line, Line]:
+def _outermost_lines(picture: Picture, faint: bool) -> tuple[Line, Line]:
     columns, span = picture.values.shape[1], _span(picture)
     centres, gradient = _strip_gradients(picture, span)
     slope, strength, sign = _strongest_direction(gradient, centres - columns / 2, span)
@@ -72,12 +98,13 @@ def _outermost_lines(picture: Picture) -> tuple[Line, Line]:
     peaks = (strength >= padded[:-2]) & (strength > padded[2:])
     usual = np.median(strength[strength > 0]) if strength.any() else 0
     least = np.clip(NOISE_FACTOR * usual, LEAST_STRENGTH * strength.max(), 0.6 * strength.max())
+    least *= FAINT if faint else 1
     found = [int(row) for row in np.flatnonzero(peaks & (strength > least))]
 
     def line(row: float) -> Line:
         return Line(row - slope * columns / 2, slope)
 
-    if not found or strength.max() < 3 * usual:
+    if not found or strength.max() < NOISE_FACTOR / 2 * usual:
         raise CalibrationError(NO_COUPON)
 
     def outermost(candidates: list[int]) -> Line | None:
@@ -136,7 +163,11 @@ def _refined(line: Line, gradient: Floats, centres: Floats, span: int) -> Line |
     near = np.rint(line.at(centres)).astype(int)[:, None] + np.arange(-reach, reach + 1)
     strips = np.arange(len(centres))
     profiles = gradient[np.clip(near, 0, len(gradient) - 1), strips[:, None]]
-    peak = 1 + np.nan_to_num(profiles[:, 1:-1], nan=-np.inf).argmax(axis=1)
+    inner = profiles[:, 1:-1]
+    peaks = (inner > profiles[:, :-2]) & (inner >= profiles[:, 2:])
+    # Of an edge and its rim's inner side, which may be the stronger, the nearer one is meant.
+    distance = (near[:, 1:-1] - line.at(centres)[:, None]) / (1.5 * span)
+    peak = 1 + np.where(peaks, inner * np.exp(-(distance**2)), -np.inf).argmax(axis=1)
     before, top, after = (profiles[strips, peak + side] for side in (-1, 0, 1))
     good = (top > before) & (top >= after)
     good &= top > 0.3 * np.max(top, where=good, initial=0)

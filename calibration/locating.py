@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from dataclasses import dataclass, replace
 
@@ -17,6 +18,7 @@ from calibration.picture import Floats, Picture, transform
 READING_SIGMA_PX = 0.5  # how well an operator reads a place off the overlay
 GLUE_MM = 1.5  # how far glue spreads from a PZT
 MAX_KEYSTONE = 0.045  # seen so much askew, the middle of the standard gauge is about 1 mm out
+STEP_RATIO_TOLERANCE = 0.04  # half a millimetre at each edge of the standard coupon
 MAX_STEP_RATIO = 50.0  # steps more unequal than this mean that something else was taken for a landmark
 
 
@@ -30,6 +32,7 @@ class Layout:
     upright: bool | None = None
     ends_px: tuple[float, ...] | None = None  # the PZTs' inner edges, along the coupon
     edges_px: tuple[float, ...] | None = None  # across it: one for each edge, or its first and last
+    step_ratio: float = 1.0  # the likely step between columns over that between rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,21 +71,26 @@ def calibrate(picture: Picture, layout: Layout, shape: tuple[int, ...]) -> Calib
     tall = picture.values.shape[0] > picture.values.shape[1]
     ways = [tall, not tall] if layout.upright is None else [layout.upright]
     seeks_pzts = layout.ends_px is None and layout.mm_per_px is None
-    failures = []
-    for negative in (False, True) if seeks_pzts else (False,):
-        for upright in ways:
-            turned = picture.transposed() if upright else picture
-            found = _attempt(turned.inverted() if negative else turned, layout, shape)
-            if found.gauge is not None and not (found.problem and negative):
-                return replace(found, negative=negative)
+    # The plainest reading comes first. Any other must leave no doubt.
+    readings = [(False, False), (False, True), (True, False)] if seeks_pzts else [(False, False)]
+    failures: list[Calibration] = []
+    for (negative, faint), upright in itertools.product(readings, ways):
+        turned = picture.transposed() if upright else picture
+        found = _attempt(turned.inverted() if negative else turned, layout, shape, faint, negative or faint)
+        if found.gauge is not None and not found.problem:
+            return replace(found, negative=negative)
+        if not (negative or faint):
             failures.append(found)
-    return replace(failures[0], problem=diagnosis.explain(picture) or failures[0].problem)
+    doubted = next((found for found in failures if found.gauge is not None), None)
+    return doubted or replace(failures[0], problem=diagnosis.explain(picture) or failures[0].problem)
 
 
-def _attempt(picture: Picture, layout: Layout, shape: tuple[int, ...]) -> Calibration:
+def _attempt(
+    picture: Picture, layout: Layout, shape: tuple[int, ...], faint: bool, far_fetched: bool
+) -> Calibration:
     found = Calibration()
     try:
-        edges = _edges(picture, layout, shape)
+        edges = _edges(picture, layout, shape, faint)
         span = np.array([-0.5, picture.values.shape[1] - 0.5])
         lines = tuple(transform(picture.to_scan, np.column_stack([span, edge.at(span)])) for edge in edges)
         found = replace(found, edges=lines)
@@ -107,21 +115,29 @@ def _attempt(picture: Picture, layout: Layout, shape: tuple[int, ...]) -> Calibr
             Gauge.between(picture, edges, inner, *lengths), end_sigmas_mm=(near.sigma_mm, far.sigma_mm)
         )
         outlines = (rough.to_scan(near.outline_mm), rough.to_scan(far.outline_mm))
-        doubt = (
-            ""
-            if blobs[0].cut or blobs[1].cut
-            else pzts.doubt(near, far) or _keystone(gauge, edges, near, far)
-        )
+        doubt = ""
+        if not (blobs[0].cut or blobs[1].cut):
+            doubt = pzts.doubt(near, far, _has_expected_steps(gauge, layout))
+            doubt = doubt or _keystone(gauge, edges, near, far)
+        elif far_fetched:
+            doubt = f"A PZT is cut off. {pzts.WHAT_TO_DO}"
         return Calibration(_checked(gauge), doubt, lines, outlines, min(near.level, far.level))
     except CalibrationError as error:
         return replace(found, problem=str(error))
+
+
+def _has_expected_steps(gauge: Gauge, layout: Layout) -> bool:
+    """Whether the two steps are in the scanner's ratio, which a wrong length or landmark would upset."""
+    along, across = gauge.mm_per_px
+    ratio = across / along if gauge.picture.upright else along / across
+    return abs(ratio / layout.step_ratio - 1) < STEP_RATIO_TOLERANCE
 
 
 def _keystone(gauge: Gauge, edges: tuple[Line, Line], near: pzts.Pzt, far: pzts.Pzt) -> str:
     """In a picture taken askew, both the coupon and its PZTs grow towards one end."""
     widening_mm = (edges[1].slope - edges[0].slope) * gauge.gap_mm * gauge.step_mm[1] / gauge.step_mm[0]
     taper = widening_mm / gauge.width_mm
-    growth = float(np.log(np.ptp(far.outline_mm[:, 1]) / np.ptp(near.outline_mm[:, 1])))
+    growth = math.log(far.half_mm[1] / near.half_mm[1])
     if abs(taper) <= MAX_KEYSTONE or growth / taper < 0.6:
         return ""
     return (
@@ -146,10 +162,10 @@ def _from_scan(picture: Picture, along_across: list[tuple[float, float]]) -> Flo
     return transform(np.linalg.inv(picture.to_scan), points[:, ::-1] if picture.upright else points)
 
 
-def _edges(picture: Picture, layout: Layout, shape: tuple[int, ...]) -> tuple[Line, Line]:
+def _edges(picture: Picture, layout: Layout, shape: tuple[int, ...], faint: bool) -> tuple[Line, Line]:
     if layout.edges_px is None:
         if layout.mm_per_px is None:
-            return find_edges(picture)
+            return find_edges(picture, faint)
         return Line(-0.5, 0), Line(picture.size[1] - 0.5, 0)
     last = shape[0 if picture.upright else 1] - 1
     lines = []

@@ -1,4 +1,4 @@
-"""The two PZTs: opaque discs or squares of one size, on the coupon."""
+"""The two PZTs: opaque discs, squares or rectangles of one size, on the coupon."""
 
 import itertools
 import math
@@ -11,6 +11,7 @@ import numpy as np
 from calibration.edges import Line
 from calibration.errors import CalibrationError
 from calibration.gauge import Gauge
+from calibration.outlines import DIRECTIONS, RAYS, Outline, Spot, trace
 from calibration.picture import Floats, Picture
 
 LEAST_SIZE_MM = 2.4  # smaller dark spots are ink or solder
@@ -25,14 +26,13 @@ OPAQUE = 0.14  # of the laminate's level: the most that the middle of a PZT lets
 CORE_SHARE = 0.3  # of a PZT is that dark despite the blur; an ink dot is darkest at one point only
 MAX_MISMATCH = 1.5  # between two PZTs' sizes, and between one's length and breadth, with solder and blur
 MAX_DISTORTION = 1.15  # blur and glue change a fitted outline's proportions by less
-RAYS = 64
-RAY_STEP_MM = 0.1
-BLURRED_WEIGHT = 0.07  # of a ray that leaves the PZT into other laminate than most do
 ROUND_WEIGHT = 0.2  # of the guess that a PZT is as long as it is broad, beside one ray's
 TWIN_WEIGHT = 2.5  # and of the guess that it is shaped like the other
-OTHER_LAMINATE = 0.25  # levels that differ by this share belong to insert and laminate, not to glue
+# A turn of one radian weighs as much as a point this far off: for a disc, which has none, and a square.
+STRAIGHT_MM = (1000.0, 2.0)
 MAX_SIGMA_MM = 0.5  # an inner edge that is less sure than this is not pinned down
 
+OUTWARD = (-1, 1)  # the way out of the gauge, at each of its ends
 WHAT_TO_DO = "Widen the scan, or set manual.pzt_edges_px or calibration.mm_per_px."
 
 
@@ -55,27 +55,25 @@ class Pzt(NamedTuple):
     sigma_mm: float
     outline_mm: Floats
     level: float  # of its opaque middle
-    aspect: float  # its length over its breadth
+    half_mm: Floats  # its length and breadth
+    cornered: bool
 
-
-class _Outline(NamedTuple):
-    centre: Floats
-    outward: int  # the way along the gauge that leads out of it
-    points: Floats  # from the centre
-    weights: Floats
-    level: float
+    @property
+    def aspect(self) -> float:
+        return float(self.half_mm[0] / self.half_mm[1])
 
 
 def find_blobs(picture: Picture, edges: tuple[Line, Line], gap_mm: float, width_mm: float) -> list[Blob]:
     """The likeliest pair of PZTs, left one first; or the best single one; or none."""
-    pairs, singles = [], []
-    for blobs in _dark_spots(picture, edges, gap_mm, width_mm):
-        # Alone, a blob has no twin to vouch for it, so it must be more plainly opaque.
-        singles += [blob for blob in blobs if 2 * CORE_SHARE < blob.core < 1]
-        broadest = sorted(blobs, key=lambda blob: -blob.breadth_mm)[:MOST_BLOBS]
-        pairs += [(_pair_score(*pair, gap_mm), pair) for pair in itertools.combinations(sorted(broadest), 2)]
+    blobs: list[Blob] = []
+    for spots in _dark_spots(picture, edges, gap_mm, width_mm):
+        blobs += sorted(spots, key=lambda blob: -blob.breadth_mm)[:MOST_BLOBS]
+    # A small PZT stands out from the dark insert at another threshold than its twin from the laminate.
+    pairs = [(_pair_score(*pair, gap_mm), pair) for pair in itertools.combinations(sorted(blobs), 2)]
     if pairs and max(pairs)[0] > 0:
         return list(max(pairs)[1])
+    # Alone, a blob has no twin to vouch for it, so it must be more plainly opaque.
+    singles = [blob for blob in blobs if 2 * CORE_SHARE < blob.core < 1]
     return sorted(singles, key=lambda blob: blob.breadth_mm)[-1:]
 
 
@@ -130,10 +128,13 @@ def _pair_score(left: Blob, right: Blob, gap_mm: float) -> float:
     for blob in (left, right):
         ratio = (blob.right - blob.left) * step_mm / blob.breadth_mm
         ratios.append(max(ratio, 1) if blob.cut else ratio)
-    mismatches = np.abs(np.log(ratios))
-    if mismatches.max() > math.log(MAX_MISMATCH):
+    if not left.cut and not right.cut:
+        # Twins may be oblong. `doubt` then decides whether the scale is to blame.
+        ratios[1:] = [ratios[1] / ratios[2], (ratios[1] * ratios[2]) ** 0.25]
+    mismatches = [abs(math.log(ratio)) for ratio in ratios]
+    if max(mismatches) > math.log(MAX_MISMATCH):
         return 0.0
-    return min(left.breadth_mm, right.breadth_mm) * math.exp(-2 * float(mismatches.sum()))
+    return min(left.breadth_mm, right.breadth_mm) * math.exp(-2 * sum(mismatches))
 
 
 def fit_pzts(gauge: Gauge, blobs: list[Blob]) -> list[Pzt]:
@@ -142,109 +143,82 @@ def fit_pzts(gauge: Gauge, blobs: list[Blob]) -> list[Pzt]:
     Where the insert's end or a young front runs close by, an outline is blurred into it. That part then
     follows from the rest, and from the proportions of the other PZT.
     """
-    outlines = [_trace_outline(gauge, blob, outward) for blob, outward in zip(blobs, (-1, 1), strict=True)]
+    spots = []
+    for blob, end_mm, outward in zip(blobs, (0, gauge.gap_mm), OUTWARD, strict=True):
+        length_mm = blob.breadth_mm if blob.cut else (blob.right - blob.left) * gauge.step_mm[0]
+        centre = np.array([end_mm + outward * length_mm / 2, blob.across_mm])
+        spots.append(Spot(centre, np.array([length_mm, blob.breadth_mm]) / 2, blob.threshold))
+    outlines = trace(gauge, spots)
     fitted, aspect = {}, (1.0, ROUND_WEIGHT)
     for index in sorted((0, 1), key=lambda index: -outlines[index].weights.sum()):
-        fitted[index] = _fit_pzt(gauge, outlines[index], aspect)
+        fitted[index] = _fit_pzt(gauge, outlines[index], OUTWARD[index], aspect)
         aspect = (fitted[index].aspect, ROUND_WEIGHT if blobs[index].cut else TWIN_WEIGHT)
     return [fitted[0], fitted[1]]
 
 
-def _fit_pzt(gauge: Gauge, outline: _Outline, aspect: tuple[float, float]) -> Pzt:
-    facing = -outline.outward * outline.points[:, 0] > np.abs(outline.points[:, 1])
+def _fit_pzt(gauge: Gauge, outline: Outline, outward: int, aspect: tuple[float, float]) -> Pzt:
+    facing = -outward * outline.points[:, 0] > np.abs(outline.points[:, 1])
     hidden = CalibrationError(f"A PZT's inner edge is hidden or was not read. {WHAT_TO_DO}")
     if np.count_nonzero(facing) < RAYS // 10:
         raise hidden
     fits = [_fit_shape(outline, power, aspect) for power in (2, 30)]
     shape, covariance, _, power = min(fits, key=lambda fit: fit[2])
-    to_inner = np.array([1, 0, -outline.outward, 0])
-    # Sampling and glue shift a blurred edge by a share of a step.
-    sigma_mm = math.hypot(math.sqrt(to_inner @ covariance @ to_inner), 0.08 * gauge.step_mm[0], 0.04)
+    to_inner = np.array([1, 0, -outward, 0, 0])
+    # Sampling shifts an edge by a share of a step, and glue that the blur hides by a share of that blur.
+    fit_mm = math.sqrt(to_inner @ covariance @ to_inner)
+    sigma_mm = math.hypot(fit_mm, 0.08 * gauge.step_mm[0], 0.06 * outline.reach_mm)
     if sigma_mm > MAX_SIGMA_MM or shape[3] < LEAST_SIZE_MM / 2:
         raise hidden
-    rays = _directions()
-    points = rays / np.linalg.norm(rays, power, axis=1, keepdims=True) * shape[2:] + shape[:2]
-    inner = np.array([to_inner @ shape, shape[1]])
-    return Pzt(outline.centre + inner, sigma_mm, outline.centre + points, outline.level, shape[2] / shape[3])
+    unit = np.vstack([DIRECTIONS / np.linalg.norm(DIRECTIONS, power, axis=1, keepdims=True), (-outward, 0)])
+    points = outline.spot.centre + shape[:2] + _turned(unit * shape[2:4], shape[4])
+    return Pzt(points[-1], sigma_mm, points[:-1], outline.level, shape[2:4], power > 2)
 
 
-def doubt(near: Pzt, far: Pzt) -> str:
-    """Why two whole outlines may not be those of PZTs in a rightly scaled gauge, or nothing."""
+def doubt(near: Pzt, far: Pzt, true_to_scale: bool) -> str:
+    """Why two whole outlines may not be those of PZTs in a rightly scaled gauge, or nothing.
+
+    Rectangles are believed only if something else vouches for the gauge's proportions.
+    """
     stretch = np.log([near.aspect, far.aspect])
-    lengths = np.log([np.ptp(pzt.outline_mm[:, 0]) for pzt in (near, far)])
-    if max(stretch.min(), -stretch.max(), np.ptp(lengths) / 2) < math.log(MAX_DISTORTION):
+    oblong = 0 if true_to_scale and near.cornered and far.cornered else max(stretch.min(), -stretch.max())
+    lengths = np.log([near.half_mm[0], far.half_mm[0]])
+    if max(oblong, np.ptp(lengths) / 2) < math.log(MAX_DISTORTION):
         return ""
     return (
         "The PZTs do not come out as like discs or squares. Check specimen.pzt_gap_mm and width_mm, "
-        "and the edges on the overlay; or set manual.pzt_edges_px."
+        "and the edges on the overlay; or set manual.pzt_edges_px, or for rectangles calibration.step_mm."
     )
 
 
-def _directions() -> Floats:
-    angles = np.arange(RAYS) * math.tau / RAYS
-    return np.column_stack([np.cos(angles), np.sin(angles)])
-
-
-def _trace_outline(gauge: Gauge, blob: Blob, outward: int) -> _Outline:
-    """Where rays from the blob's middle are half way up to the level just outside it."""
-    radius, threshold = blob.breadth_mm / 2, blob.threshold
-    centre = np.array([(outward > 0) * gauge.gap_mm + outward * radius, blob.across_mm])
-    rays, radii = _directions(), np.arange(0, 1.5 * radius + 4, RAY_STEP_MM)
-    profiles = gauge.sample(centre[0] + rays[:, :1] * radii, centre[1] + rays[:, 1:] * radii)[0]
-    core = profiles[:, radii < 0.6 * radius]
-    opaque = float(np.median(core[core < threshold])) if (core < threshold).any() else threshold
-    profiles = profiles - opaque
-    each = np.arange(RAYS)
-
-    def crossing(levels: Floats) -> Floats:
-        first = ((profiles > levels[:, None]) & (radii > 0.5 * radius)).argmax(axis=1)
-        below, above = profiles[each, first - 1], profiles[each, first]
-        rise = np.where((first > 0) & (below <= levels), above - below, np.nan)
-        return np.asarray(first - (above - levels) / rise)
-
-    def level_at(places: Floats) -> Floats:
-        index = np.clip(np.nan_to_num(places).round().astype(int), 0, len(radii) - 1)
-        return np.where(np.isnan(places), np.nan, profiles[each, index])
-
-    places = crossing(np.full(RAYS, threshold - opaque))
-    reach = 1.5 / RAY_STEP_MM
-    for _ in range(3):
-        # Two standard deviations of the blur out, the level is the glue's or laminate's that meets the PZT.
-        outside = level_at(places + reach)
-        places = crossing(outside / 2)
-        blurs = places - crossing(0.16 * outside)
-        reach = 2.2 * float(np.median(blurs[blurs > 0])) if (blurs > 0).any() else reach
-    # Where the laminate changes within the blur, the level at the PZT itself is one of the two, or between.
-    around = level_at(places + 2 * reach)
-    usual = np.median(around[around > 0]) if (around > 0).any() else np.nan
-    blurred = np.abs(around - usual) > OTHER_LAMINATE * usual
-    places = np.where(blurred, (places + crossing(np.full(RAYS, usual / 2))) / 2, places)
-    found = ~np.isnan(places)
-    points = rays[found] * places[found, None] * RAY_STEP_MM
-    return _Outline(centre, outward, points, np.where(blurred, BLURRED_WEIGHT, 1.0)[found], opaque)
+def _turned(points: Floats, angle: float) -> Floats:
+    cos, sin = math.cos(angle), math.sin(angle)
+    return np.asarray(points @ np.array([[cos, sin], [-sin, cos]]))
 
 
 def _fit_shape(
-    outline: _Outline, power: int, aspect: tuple[float, float]
+    outline: Outline, power: int, aspect: tuple[float, float]
 ) -> tuple[Floats, Floats, float, int]:
-    """A superellipse (round at power 2, square at a high one): centre and half-axes, covariance, misfit.
+    """A superellipse (round at power 2, square at a high one), with its covariance and misfit.
 
-    `aspect` is the expected ratio of the half-axes, and its weight beside that of one point.
+    The shape is its centre, half-axes and turn. `aspect` is the expected ratio of the half-axes, and that
+    guess's weight beside one point's.
     """
-    points = outline.points
-    radius = float(np.median(np.linalg.norm(points, power, axis=1)))
-    shape = np.array([0, 0, radius, radius])
-    prior = np.array([0, 0, 1, -aspect[0]]) * aspect[1]
+    points, half = outline.points, outline.spot.half
+    half = half * np.median(np.linalg.norm(points / half, power, axis=1))
+    shape = np.array([0, 0, *half, 0])
+    priors = np.array([[0, 0, aspect[1], -aspect[0] * aspect[1], 0], [0, 0, 0, 0, STRAIGHT_MM[power > 2]]])
+    stiffness = priors.T @ priors + 1e-6 * np.eye(5)
     for least_spread in np.geomspace(0.5, 0.02, 8):  # outliers are cut off by degrees, as the fit settles
-        scaled = (points - shape[:2]) / shape[2:]
+        scaled = _turned(points - shape[:2], -shape[4]) / shape[2:4]
         norm = np.linalg.norm(scaled, power, axis=1, keepdims=True) + 1e-9
         normals = np.sign(scaled) * np.abs(scaled / norm) ** (power - 1)
-        jacobian = np.hstack([normals, normals * scaled])
+        turning = (normals * scaled[:, ::-1]) @ (-shape[3], shape[2])
+        jacobian = np.column_stack([_turned(normals, shape[4]), normals * scaled, turning])
         residuals = (norm[:, 0] - 1) * math.sqrt(shape[2] * shape[3])
-        spread = max(1.48 * float(np.median(np.abs(residuals))), least_spread)
+        spread = max(1.48 * float(np.sort(np.abs(residuals))[len(points) // 2]), least_spread)
         weighted = jacobian.T * outline.weights / (1 + (residuals / (2 * spread)) ** 2) ** 2
-        inverse = np.linalg.inv(weighted @ jacobian + np.outer(prior, prior) + 1e-6 * np.eye(4))
-        shape += inverse @ (weighted @ residuals - prior * (prior @ shape))
-        shape[2:] = np.maximum(shape[2:], radius / 4)
+        inverse = np.linalg.inv(weighted @ jacobian + stiffness)
+        shape += inverse @ (weighted @ residuals - stiffness @ shape)
+        shape[2:4] = np.maximum(shape[2:4], half / 4)
     # Neighbouring rays share pixels, so about every other one is independent.
     return shape, 2 * spread**2 * inverse, float(np.minimum(np.abs(residuals), 0.5).mean()), power

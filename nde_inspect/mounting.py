@@ -70,14 +70,20 @@ def mount(scan: Scan, config: Config) -> Mounting:
     if scale is None and specimen.pzt_gap_mm and specimen.width_mm:
         _check_size(specimen.pzt_gap_mm, specimen.width_mm, Landmarks(shape))
     upright = manual.cracked_end in ("top", "bottom") if manual.cracked_end else None
+    step_mm = config.calibration.step_mm or scan.step_mm
     layout = Layout(
-        specimen.pzt_gap_mm, specimen.width_mm, scale, upright, manual.pzt_edges_px, manual.coupon_edges_px
+        specimen.pzt_gap_mm,
+        specimen.width_mm,
+        scale,
+        upright,
+        manual.pzt_edges_px,
+        manual.coupon_edges_px,
+        step_mm[0] / step_mm[-1] if step_mm else 1.0,
     )
     mounting = Mounting(calibrate(picture, layout, shape), shape)
     doubts += filter(None, [mounting.calibration.problem])
     if mounting.calibration.gauge is None:
         raise Rejected(" ".join(doubts), mounting.landmarks)
-    step_mm = config.calibration.step_mm or scan.step_mm
     doubts += diagnosis.doubts(mounting.gauge, (step_mm[0], step_mm[-1]) if step_mm else None)
     return replace(mounting, doubts=tuple(doubts))
 

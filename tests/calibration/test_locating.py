@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 
@@ -40,6 +41,52 @@ def test_the_gauge_is_found_to_a_fraction_of_a_point(change):
     assert np.abs(across) == pytest.approx(12.5, abs=0.45)
     steps = scene.step_mm[::-1] if scene.upright else scene.step_mm
     assert found.gauge.mm_per_px[0] == pytest.approx(steps[0], rel=0.004)
+
+
+def drawn(half=(4, 4), turn_deg=0, round_=False, glue=1.0, step=(0.5, 0.5), surround=1.8, rim=0.5):
+    """A coupon drawn at 0.1 mm, with inner edges at 20 and 120 mm and long edges at 6 and 31 mm."""
+    y, x = (np.indices((370, 1400), np.float32) + 0.5) / 10
+    light = np.where(x < 50, 0.35, 0.6) * np.where(abs(y - 18.5) > 11.5, rim, 1)
+    cos, sin = np.cos(np.radians(turn_deg)), np.sin(np.radians(turn_deg))
+    for middle in (20 - half[0] * cos, 120 + half[0] * cos):
+        u, v = (x - middle) * cos + (y - 18) * sin, (y - 18) * cos - (x - middle) * sin
+        beyond = np.hypot(u, v) - half[0] if round_ else np.maximum(abs(u) - half[0], abs(v) - half[1])
+        light *= np.select([beyond < 0, beyond < 1.6], [0.02, glue], 1)
+    light = cv2.GaussianBlur(np.where(abs(y - 18.5) > 12.5, surround, light), (0, 0), 2.5)
+    light = cv2.resize(light, (round(140 / step[0]), round(37 / step[1])), interpolation=cv2.INTER_AREA)
+    return np.minimum(light + np.random.default_rng(0).normal(0, 0.008, light.shape), 1)
+
+
+@pytest.mark.parametrize(
+    "drawing",
+    [
+        {"round_": True, "glue": 0.35},
+        {"glue": 0.35},
+        {"turn_deg": 15},
+        {"half": (6, 3.5)},
+        {"half": (3, 5)},
+        {"half": (2, 2), "round_": True},
+        {"surround": 0.01, "rim": 0.4},
+    ],
+    ids=str,
+)
+def test_pzts_and_edges_of_other_kinds(drawing):
+    found = found_in(drawn(**drawing))
+    assert not found.problem
+    along, across = ((found.gauge.to_scan(found.gauge.corners_mm) + 0.5) / 2).T
+    assert along == pytest.approx([20, 20, 120, 120], abs=0.15)
+    assert across == pytest.approx([6, 31, 31, 6], abs=0.15)
+
+
+def test_rectangles_are_believed_only_where_the_steps_bear_them_out():
+    pixels = drawn(half=(6, 4), step=(0.5, 0.25))
+    assert "step_mm" in found_in(pixels).problem
+    assert not found_in(pixels, Layout(100, 25, step_ratio=2)).problem
+    assert "width_mm" in found_in(drawn(), Layout(100, 20)).problem
+
+
+def test_a_black_surround_is_no_lost_beam():
+    assert "one PZT" in found_in(render(replace(SCENE, surround="black", noise=0.04))[:, :200]).problem
 
 
 def test_a_holder_is_not_taken_for_the_coupon():
