@@ -155,7 +155,8 @@ class Scanner:
 
         finished = raster.scan(plan, pixels, progress, light)
         if self._may_be_lit:
-            stage.laser_off()
+            if stage.position:  # otherwise a halt has left it dark and locked, as some firmware does
+                stage.laser_off()
             self._may_be_lit, self._last_lit = False, self._clock()
         return finished
 

@@ -199,6 +199,15 @@ def test_a_sweep_is_stopped_in_mid_row_and_can_park(bench, monkeypatch):
     assert b.rig.grbl.carriage.target[:2] == b.settings.stage.park_mm
 
 
+def test_a_stage_that_locks_when_halted_is_stopped_without_a_fault(bench, monkeypatch):
+    monkeypatch.setattr("firmware_bridge.raster.SWEEP_PROGRESS_PERIOD_S", 0)
+    b = bench(mode="sweep", size_mm=(100, 0.5))
+    b.rig.grbl.reset = b.rig.grbl.reboot
+    with pytest.raises(Aborted):
+        b.scanner.scan(progress=lambda _: b.rig.readings < 50)
+    assert not b.rig.laser_on and not b.scanner.park()
+
+
 def test_the_laser_is_dark_on_the_way_to_the_window(bench):
     b = bench(size_mm=(1, 0.5))
     b.scanner.scan()
