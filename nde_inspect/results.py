@@ -95,11 +95,17 @@ class Measurement:
         """The damage, in the scan's shape; None if rejected. Drawn on first use: it may be large."""
         if self.status == "rejected":
             return None
-        import cv2
         import numpy as np
 
-        mask = np.zeros(self.landmarks.shape, np.uint8)
-        outlines = [np.rint(np.array(line) * 16).astype(np.int32) for line in self.landmarks.outlines]
-        if outlines:
-            cv2.fillPoly(mask, outlines, 1, shift=4)
-        return mask.view(np.bool_)
+        # A pixel is inside if its centre is. OpenCV's fill would add every pixel that an outline touches.
+        rows, columns = self.landmarks.shape
+        crossed = np.zeros((rows, columns + 1), bool)
+        for start in map(np.array, self.landmarks.outlines):
+            end = np.roll(start, 1, axis=0)
+            first, last = np.sort(np.ceil([start[:, 1], end[:, 1]]).clip(0, rows).astype(int), axis=0)
+            side = np.repeat(np.arange(len(start)), last - first)
+            row = last[side] - np.cumsum(last - first)[side] + np.arange(len(side))
+            (x, y), (dx, dy) = start[side].T, (end - start)[side].T
+            column = np.ceil(x + (row - y) * dx / dy).clip(0, columns).astype(int)
+            np.logical_xor.at(crossed, (row, column), True)
+        return np.logical_xor.accumulate(crossed[:, :-1], axis=1)

@@ -72,6 +72,49 @@ def test_a_healthy_coupon_measures_zero(change):
     assert (result.status, result.area_cm2) == ("ok", 0) and not result.mask.any()
 
 
+@pytest.mark.parametrize("ahead_mm", [-1, 0, 0.5, 1, 2])
+def test_a_pen_line_on_the_front_is_divided_out(ahead_mm):
+    along_mm = np.arange(render(SCENE).shape[1]) / 2 - 20
+    ink = 1 - 0.5 * np.exp(-(((along_mm - 30 - ahead_mm) / 0.5) ** 2))
+    assert_right(measured(SCENE, edited(np.s_[13:62], lambda part: part * ink)), SCENE, within=0.15)
+
+
+def test_wires_across_the_inserts_end_are_no_growth():
+    scenes = [Scene(seed=seed, wires_cross=True, wire_mm=0.7, pzt_shape="square") for seed in range(12)]
+    areas = [result.area_cm2 for result in map(measured, scenes) if result.status == "ok"]
+    assert len(areas) >= 10 and not any(areas)
+
+
+@pytest.mark.parametrize("change", [{"surround": "grey"}, {"edge_band_mm": 1.5}], ids=str)
+def test_a_jump_in_the_light_is_no_front(change):
+    result = measure(
+        edited(np.s_[:, :150], lambda part: np.where(part < 65535, 0.7 * part, part), Scene(**change))
+    )
+    assert result.status == "suspect" and "laser was steady" in result.reason
+
+
+@pytest.mark.parametrize(("stated_mm", "length_mm"), [(0, 0), (0, 40), (6, 20), (18, 40)])
+def test_a_wrong_insert_length_is_doubted_but_measured(stated_mm, length_mm):
+    scene = Scene(insert_end_mm=12, length_mm=length_mm)
+    result = measured(Scene(insert_end_mm=stated_mm), render(scene))
+    assert result.status == "suspect" and "insert seems to end at 12." in result.reason
+    assert result.length_mm == pytest.approx(12 + length_mm - stated_mm, abs=0.3)
+
+
+@pytest.mark.parametrize("length_mm", [2, 3, 20, 90])
+def test_dark_damage_said_to_be_bright_is_not_ok(length_mm):
+    assert measured(Scene(damage_level=1.4), render(Scene(length_mm=length_mm))).status != "ok"
+
+
+def test_the_mask_holds_the_pixels_whose_centres_are_damaged():
+    scene = replace(SCENE, tilt_deg=2, mirrored=True, step_mm=(0.8, 0.5))
+    mask = measured(scene).mask
+    rows, columns = np.indices(mask.shape)
+    along, across = scene.to_coupon(0.8 * columns, 0.5 * rows)
+    truth = (along > 0) & (along < scene.front_mm(across)) & (abs(across) < 12.5)
+    assert (mask ^ truth).sum() < 0.025 * truth.sum()
+
+
 def test_the_parts_of_a_result_agree():
     result = measure(render(SCENE))
     assert result.length_mm == pytest.approx(result.area_cm2 * 4) and result.clusters >= 2
@@ -117,6 +160,13 @@ def test_any_form_of_the_readings(form):
         (lambda: edited(np.s_[25:35, 95:110], np.nan), "not wholly inside"),
         (lambda: edited(np.s_[12:63, 170:], lambda part: part * 0.7), "light steps at 65 mm"),
         (lambda: edited(np.s_[12:63, 110:130], lambda part: part * 0.55), "no front across"),
+        (
+            lambda: edited(
+                np.s_[:, 134:156], lambda part: part * 0.5, Scene(length_mm=50, damage_level=0.75)
+            ),
+            "tape or ink",
+        ),
+        (lambda: render(Scene(seed=1, length_mm=3, edge_band_mm=5.5)), "too wide"),
         (lambda: render(replace(SCENE, brightness=1.4)), "saturated"),
         (lambda: render(NO_PZTS), "no PZT"),
         (lambda: render(replace(SCENE, length_mm=150)), "healthy or wholly delaminated"),

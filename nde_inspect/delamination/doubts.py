@@ -4,7 +4,7 @@ import numpy as np
 
 from nde_inspect.delamination.coverage import is_planned, missing
 from nde_inspect.delamination.insert import INSERT_WITHIN_MM, RULED_MM, misfit, shows_dark_insert, waviness_mm
-from nde_inspect.delamination.rims import LEAST_RIM, gauge_has_rims, rim_depth
+from nde_inspect.delamination.rims import LEAST_RIM, gauge_has_rims, rim_depth, rims_reach_in
 from nde_inspect.delamination.steps import FAINTEST_FRONT, LEAST_HEIGHT, SIDE_MM, Profile, Step
 from nde_inspect.delamination.strip import Floats, median, middle, windows
 from nde_inspect.delamination.tracing import Trace
@@ -36,9 +36,10 @@ def about_front(
         _sound_behind(profile, front_mm, height),
         misfit(profile, step, front),
         _broken(profile, front_mm),
+        _follows_rims(profile, front_mm, height),
     ]
     if grown:
-        found.append(_too_faint(profile, min(height, contrast)))
+        found.append(_too_faint(profile, height, contrast))
         found.append(_dark_behind(profile, front_mm, height))
         found.append(_light_jumps(profile, front, min(height, contrast), surround))
     else:
@@ -46,12 +47,13 @@ def about_front(
     return list(filter(None, found))
 
 
-def _too_faint(profile: Profile, height: float) -> str:
+def _too_faint(profile: Profile, height: float, contrast: float) -> str:
     """A front must show more where it is dwarfed by another step, which may be the true one."""
     highest = max((step.height for step in profile.steps if step.at_mm < profile.strip.gap_mm), default=0)
-    if height >= np.clip(RIVAL_SHARE * highest, FAINTEST_FRONT, 1.5 * FAINTEST_FRONT):
+    least = np.clip(RIVAL_SHARE * highest, FAINTEST_FRONT, 1.5 * FAINTEST_FRONT)
+    if height >= least and contrast >= FAINTEST_FRONT:
         return ""
-    return f"The front is too faint to trust: the light changes by {height:.0%}. {LOOK}"
+    return f"The front is too faint to trust: the light changes by {min(height, contrast):.0%}. {LOOK}"
 
 
 def _not_shown_healthy(profile: Profile, height: float) -> str:
@@ -151,6 +153,14 @@ def _light_jumps(profile: Profile, front: Trace, height: float, surround: Floats
         f"The light steps at {at_mm:.0f} mm along the gauge, at the coupon's edges too, so that may be no "
         "front. Check that the laser was steady and that there is no tape; or set manual.front_px."
     )
+
+
+def _follows_rims(profile: Profile, front_mm: Floats, height: float) -> str:
+    """A front lags at the edges. One that leads there may have run into rims too wide for the vote."""
+    lead_mm = front_mm[[0, -1]].max() - middle(front_mm)
+    if lead_mm > 2 * SIDE_MM[0] and rims_reach_in(profile, float(front_mm.max()), height):
+        return f"The dark rims along the edges are too wide to tell from the front. {LOOK}"
+    return ""
 
 
 def _broken(profile: Profile, front_mm: Floats) -> str:

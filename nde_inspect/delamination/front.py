@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from nde_inspect.delamination import doubts
+from nde_inspect.delamination.ink import erased
 from nde_inspect.delamination.insert import shows_dark_insert
 from nde_inspect.delamination.region import Classify, find_region
 from nde_inspect.delamination.rims import rims_begin_at
 from nde_inspect.delamination.steps import FAINTEST_FRONT, SIDE_MM, Profile, Step
-from nde_inspect.delamination.strip import Floats, FrontError, Strip, median, middle
+from nde_inspect.delamination.strip import Floats, FrontError, Mask, Strip, median, middle
 from nde_inspect.delamination.tracing import BLUR_MM, Trace, trace
 
 AT_INSERT_MM = 3.0  # a step this near the insert's end cannot be told from it
@@ -25,9 +26,12 @@ PLACING_SIGMA_MM = 0.08  # and glue, a lopsided beam or a detector that is not q
 COVERAGE = 1.96
 HEALTHY_MM = 0.2  # a row's front this near the insert's end is that end, blurred
 AT_INSERT_PERCENT = 25  # of the rows: with so many there, nothing has grown across the width
+CUT_MM = 0.04  # an edge this straight and square may be the insert's own, a little misplaced
 WIRES_MM = 0.4  # and wires and glue add less than this to the mean
-DETECTION_INTERVALS = 1.5  # less growth than this many intervals counts as none, if none is near enough
+DETECTION_INTERVALS = 1.75  # less growth than this many intervals counts as none, if none is near enough
+ZERO_INTERVALS = 1.3  # near enough: with 99 % confidence, within the widest interval
 LEAST_SEEN = 0.25  # of the width: a front that shows in less is a guess
+TRIFLE_SHARE = 0.4  # of the widest interval: so little growth is ok, whether it is real or not
 WIDEST_CM2 = 0.25  # the widest interval that is ok,
 WIDEST_MM = (0.75, 1.0)  # but as a length it stays within these, whatever the width
 
@@ -77,30 +81,45 @@ def find_front(
     strip = profile.strip
     surround = profile.levels_of(beside)
     step = _front_step(profile, surround)
+    profile, ink = erased(profile, step.at_mm if step else strip.insert_end_mm)
     levels = _levels(profile, step)
     region = find_region(profile, levels, classify, window_mm)
     damaged, healthy = _damaged_level(profile, region.ends_mm, levels), levels[1]
-    front_mm, sigma_mm, seen = traced = _placed(profile, step, region.ends_mm, (damaged, healthy))
+    front_mm, sigma_mm, _, clear = traced = _placed(profile, step, region.ends_mm, (damaged, healthy), ink)
     sigma_mm = math.hypot(sigma_mm, PLACING_SIGMA_STEPS * strip.step_mm[0], PLACING_SIGMA_MM)
     length_mm, uncertainty_mm = _length(strip, front_mm, sigma_mm, end_sigmas_mm)
     if front_mm.max() >= strip.gap_mm:
         return Front(front_mm, length_mm, uncertainty_mm, region.clusters, True, (PAST_GAUGE,))
     found = doubts.about_front(profile, step, traced, healthy - damaged, surround)
+    return _judged(
+        strip, Front(front_mm, length_mm, uncertainty_mm, region.clusters, False, tuple(found)), clear
+    )
+
+
+def _judged(strip: Strip, front: Front, clear: Mask) -> Front:
+    """A front that cannot be told from the insert's end is zero; one whose interval is too wide, in doubt."""
+    length_mm, interval_mm, rows_mm = front.length_mm, front.uncertainty_mm, front.along_mm[clear]
     widest_mm = float(np.clip(100 * WIDEST_CM2 / strip.width_mm, *WIDEST_MM))
     # A front that has grown has left the insert all the way across, whereas wires add to some rows only.
-    at_insert = np.percentile(front_mm[seen], AT_INSERT_PERCENT) < strip.insert_end_mm + HEALTHY_MM
-    detected = length_mm > (WIRES_MM if at_insert else DETECTION_INTERVALS * uncertainty_mm)
-    if not detected and length_mm + uncertainty_mm < widest_mm:
+    at_insert = np.percentile(rows_mm, AT_INSERT_PERCENT) < strip.insert_end_mm + HEALTHY_MM
+    detected = length_mm > (WIRES_MM if at_insert else DETECTION_INTERVALS * interval_mm)
+    if not detected and length_mm + ZERO_INTERVALS * interval_mm < widest_mm:
         if at_insert or strip.insert_end_mm >= 0:
-            front_mm = np.full(len(front_mm), strip.insert_end_mm)
-        length_mm, uncertainty_mm = 0.0, length_mm + uncertainty_mm
-    elif uncertainty_mm > widest_mm:
-        found.append(f"The front is placed only to ±{uncertainty_mm:.1f} mm. Use more light or a finer step.")
-    elif at_insert or (not detected and length_mm < widest_mm):
-        found.append(f"The front has barely left the insert, if at all. {doubts.LOOK}")
-    elif front_mm.mean() < strip.insert_end_mm + AT_INSERT_MM:
-        uncertainty_mm = math.hypot(uncertainty_mm, COVERAGE * TEFLON_SHARE * min(length_mm, 1.0))
-    return Front(front_mm, length_mm, uncertainty_mm, region.clusters, False, tuple(found))
+            front = replace(front, along_mm=np.full(len(clear), strip.insert_end_mm))
+        return replace(front, length_mm=0.0, uncertainty_mm=length_mm + interval_mm)
+
+    unsure = at_insert or (length_mm < widest_mm and (not detected or np.std(rows_mm) < CUT_MM))
+    if interval_mm > widest_mm:
+        doubt = f"The front is placed only to ±{interval_mm:.1f} mm. Use more light or a finer step."
+    elif unsure and length_mm > TRIFLE_SHARE * widest_mm:
+        doubt = f"Too little shows to say whether the front has left the insert. {doubts.LOOK}"
+    elif rows_mm.mean() < strip.insert_end_mm + AT_INSERT_MM:  # a sliver's level is a guess
+        return replace(
+            front, uncertainty_mm=math.hypot(interval_mm, COVERAGE * TEFLON_SHARE * min(length_mm, 1))
+        )
+    else:
+        return front
+    return replace(front, doubts=(*front.doubts, doubt))
 
 
 def given_front(strip: Strip, at_mm: float, sigma_mm: float, end_sigmas_mm: tuple[float, float]) -> Front:
@@ -176,13 +195,15 @@ def _damaged_level(profile: Profile, ends_mm: Floats, levels: tuple[float, float
     return insert + TEFLON_SHARE * (levels[1] - insert) if insert < levels[0] else levels[0]
 
 
-def _placed(profile: Profile, step: Step | None, ends_mm: Floats, levels: tuple[float, float]) -> Trace:
+def _placed(
+    profile: Profile, step: Step | None, ends_mm: Floats, levels: tuple[float, float], ink: Floats
+) -> Trace:
     """The front in each row. Raises FrontError."""
     strip = profile.strip
     straight = np.full(len(ends_mm), step.at_mm if step else strip.insert_end_mm)
     if step is None or step.at_mm >= strip.gap_mm:
-        return Trace(straight, 0.0, np.ones(len(straight), bool))
-    front_mm, sigma_mm, seen = trace(profile, ends_mm, levels)
+        return Trace(straight, 0.0, everywhere := np.ones(len(straight), bool), everywhere)
+    front_mm, sigma_mm, seen, clear = trace(profile, ends_mm, levels, ink)
     if abs(float(np.median(front_mm)) - step.at_mm) > SIDE_MM[1]:
         front_mm, seen = straight, np.zeros_like(seen)
     near = np.abs(strip.along_mm - front_mm[:, None]) < BLUR_MM + strip.cell_mm[0]
@@ -192,7 +213,7 @@ def _placed(profile: Profile, step: Step | None, ends_mm: Floats, levels: tuple[
         raise FrontError(
             f"The step at {round(step.at_mm)} mm is hidden, or is no front across the coupon. {doubts.LOOK}"
         )
-    return Trace(front_mm, sigma_mm, seen)
+    return Trace(front_mm, sigma_mm, seen, clear)
 
 
 def _length(

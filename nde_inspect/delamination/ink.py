@@ -3,12 +3,16 @@
 Where one touches the front, no row can tell it from damage. So it is followed in from where it runs clear.
 """
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 
+from nde_inspect.delamination.steps import Profile
 from nde_inspect.delamination.strip import Floats, Strip, local_mean, middle, scatter
 
-THIN_MM = 2.5  # a line is narrower than this, blur included
+THIN_MM = 3.5  # a line is narrower than this, blur included
+STROKE_MM = 2.5  # of a pen line is averaged, against the noise
 REACH_MM = 5.0  # a pen line further than this from the front does it no harm
 PEN_SLOPES = np.linspace(-0.06, 0.06, 13)  # mm along for each mm across
 WIRE_SLOPES = np.tan(np.radians(np.arange(-56, 57, 4)))  # a steeper wire spoils few rows
@@ -17,10 +21,21 @@ CLEAR_SHARE = 0.7  # a line shows in full only where the front is not on it, so 
 WIRE_MM = 0.9  # is hidden on each side of a wire's middle
 
 
-def without_pen_line(strip: Strip, light: Floats, front_mm: Floats) -> tuple[Floats, Floats]:
-    """The light with a line across the whole width divided out; and the share of the light that it took."""
-    columns = strip.columns(max(front_mm.min() - REACH_MM, strip.insert_end_mm), front_mm.max() + REACH_MM)
-    dips = _dips(strip, local_mean(light, (1, strip.cells(THIN_MM, 1))))
+def erased(profile: Profile, at_mm: float) -> tuple[Profile, Floats]:
+    """The profile without a pen line near a step, which would join the region; and the light that it took.
+
+    Beside the insert, a young delamination may look like a line, so that is left to the tracing.
+    """
+    strip, sign = profile.strip, 1 if profile.strip.darker else -1
+    span_mm = (max(at_mm - REACH_MM, strip.insert_end_mm + THIN_MM), at_mm + REACH_MM)
+    depth = pen_line(strip, np.exp(sign * profile.levels), span_mm)
+    return replace(profile, levels=profile.levels - sign * np.log1p(-depth)), depth
+
+
+def pen_line(strip: Strip, light: Floats, span_mm: tuple[float, float]) -> Floats:
+    """The share of the light that a line across the whole width takes from each cell, within a span."""
+    columns = strip.columns(*span_mm)
+    dips = _dips(strip, local_mean(light, (1, strip.cells(STROKE_MM, 1))))
     lines = np.sort(_lines(strip, dips[strip.interior], columns, PEN_SLOPES), axis=1)
     depth = np.zeros_like(light)
     if lines.size:
@@ -30,7 +45,7 @@ def without_pen_line(strip: Strip, light: Floats, front_mm: Floats) -> tuple[Flo
         if line.max() > LEAST_DEPTH + 3 * scatter(line):
             along_mm = _upright(strip, len(light), PEN_SLOPES[best])
             depth[:] = np.interp(along_mm, strip.along_mm[columns], np.maximum(line, 0), 0, 0)
-    return light / (1 - depth), depth
+    return depth
 
 
 def without_wires(strip: Strip, light: Floats, front_mm: Floats) -> Floats:
@@ -43,8 +58,9 @@ def without_wires(strip: Strip, light: Floats, front_mm: Floats) -> Floats:
         depths -= np.sort(depths)[:, [int(0.8 * depths.shape[1])]]  # the weave's lines come in numbers
         best, column = np.unravel_index(depths.argmax(), depths.shape)
         if depths.max() > LEAST_DEPTH / 2:
-            off_mm = _upright(strip, len(half), WIRE_SLOPES[best]) - strip.along_mm[columns][column]
-            half[np.abs(off_mm) < WIRE_MM * np.hypot(1, WIRE_SLOPES[best])] = np.nan
+            slope = float(WIRE_SLOPES[best])
+            off_mm = _upright(strip, len(half), slope) - strip.along_mm[columns][column]
+            half[np.abs(off_mm) < WIRE_MM * np.hypot(1, slope)] = np.nan
     return light
 
 

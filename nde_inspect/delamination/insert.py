@@ -4,7 +4,7 @@ import numpy as np
 
 from nde_inspect.delamination.rims import LEAST_RIM, rim_depth
 from nde_inspect.delamination.steps import FAINTEST_FRONT, SIDE_MM, Profile, Step
-from nde_inspect.delamination.strip import Floats, median
+from nde_inspect.delamination.strip import Floats, median, middle, scatter, windows
 from nde_inspect.delamination.tracing import Trace
 
 INSERT_WITHIN_MM = 1.0  # how well a lab knows where its insert ends
@@ -40,7 +40,7 @@ def shows_dark_insert(profile: Profile) -> bool:
     if step is None or step.height > -FAINTEST_FRONT:
         return False
     later = (other.height for other in profile.steps if step.at_mm < other.at_mm < strip.gap_mm)
-    return max(later, default=0) > FAINTEST_FRONT or _is_straight(profile, step.height, strip.insert_end_mm)
+    return max(later, default=0) > FAINTEST_FRONT or _is_ruled(profile, step)
 
 
 def waviness_mm(front: Trace) -> float:
@@ -74,7 +74,7 @@ def _lies_at_far_end(profile: Profile, step: Step | None, front: Trace) -> bool:
         return False
     if other == step:
         return waviness_mm(front) < 3 * RULED_MM
-    return abs(other.height) > 2 * FAINTEST_FRONT or _is_straight(profile, other.height, mirrored_mm)
+    return abs(other.height) > FAINTEST_FRONT or _is_straight(profile, other.height, mirrored_mm)
 
 
 def _sides_swapped(profile: Profile, step: Step | None, front_mm: Floats) -> bool:
@@ -87,6 +87,17 @@ def _sides_swapped(profile: Profile, step: Step | None, front_mm: Floats) -> boo
         return True
     behind = rim_depth(profile, -np.inf, front_mm.min() - SIDE_MM[0])
     return behind > PLAIN_RIM and rim_depth(profile, front_mm.max() + SIDE_MM[0], np.inf) < LEAST_RIM
+
+
+def _is_ruled(profile: Profile, step: Step) -> bool:
+    """Whether a step is straight to a fraction of a cell: the mean level about it moves with its place."""
+    strip = profile.strip
+    about = profile.levels[strip.interior, strip.columns(step.at_mm - SIDE_MM[0], step.at_mm + SIDE_MM[0])]
+    places_mm = median(windows(about.mean(axis=1), strip.cells(SIDE_MM[1], 1))) * 2 * SIDE_MM[0] / step.height
+    return (
+        _is_straight(profile, step.height, step.at_mm)
+        and scatter(places_mm - middle(places_mm)) < RULED_MM * 2
+    )
 
 
 def _is_straight(profile: Profile, height: float, at_mm: float) -> bool:

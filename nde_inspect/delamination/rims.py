@@ -39,10 +39,15 @@ def rims_begin_at(profile: Profile, at_mm: float) -> bool:
 
 
 def rim_depth(profile: Profile, start_mm: float, end_mm: float) -> float:
-    """How much darker than the interior a stretch's rims are, but for the rows that the surround blurs into."""
+    """How much darker than the interior a stretch's rims are, past the surround's blur."""
     strip = profile.strip
     depths = _depths(profile, start_mm, end_mm) * (1 if strip.darker else -1)
     return float(depths[max(1, round(strip.step_mm[1] / strip.cell_mm[1])) :].max(initial=0))
+
+
+def rims_reach_in(profile: Profile, start_mm: float, height: float) -> bool:
+    """Whether the rims after a place are as dark as damage in rows that should be clear of them."""
+    return bool(_depths(profile, start_mm, start_mm + STRETCH_MM)[-1] > height / 2)
 
 
 def _depths(profile: Profile, start_mm: float, end_mm: float) -> Floats:

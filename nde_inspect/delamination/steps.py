@@ -51,8 +51,10 @@ class Profile:
         """Other rows' light, such as the surround's, as levels. What is nearly black is all one level."""
         strip = self.strip
         own = median(strip.light[strip.interior], axis=0)
-        floor = BLACK * middle(own)
-        change = np.log(np.maximum(light, floor) / np.maximum(own, floor)) * (1 if strip.darker else -1)
+        usual = middle(own)
+        change = np.log(np.maximum(light, BLACK * usual) / np.maximum(own, FLOOR * usual)) * (
+            1 if strip.darker else -1
+        )
         return np.asarray(median(self.levels[strip.interior], axis=0) + change)
 
     def step_near(self, place_mm: float, within_mm: float) -> Step | None:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from nde_inspect.delamination.ink import without_pen_line, without_wires
+from nde_inspect.delamination.ink import REACH_MM, pen_line, without_wires
 from nde_inspect.delamination.steps import Profile
 from nde_inspect.delamination.strip import (
     Floats,
@@ -29,7 +29,7 @@ LEVEL_NOISE = 1.5  # a row's own levels are noisy too, and that error does not s
 LEAST_SIGMA_MM = 0.02
 LINE_MM = 6.0  # a pen line is at least this long
 MARK_SHARE = 0.1  # of the contrast: what is this much darker than both levels is ink or wire
-INK_LEFT = 0.2  # of a pen line may be left when it has been divided out
+INK_LEFT = 0.25  # of a pen line may be left when it has been divided out
 WAVE_MM = 1.6  # the front wanders over about the width of a fibre tow
 LEAST_WAVES_MM = 0.15  # even a front that looks smooth may wander this much where it is hidden
 USUAL_BOW_MM = 1.5  # the arms bend across their width too, so the front lags at the edges
@@ -46,6 +46,7 @@ class Trace(NamedTuple):
     front_mm: Floats  # in each row
     sigma_mm: float  # standard uncertainty of its mean
     seen: Mask  # the rows in which it shows
+    clear: Mask  # those of them in which nothing lies near it
 
 
 class _Rows(NamedTuple):
@@ -56,21 +57,27 @@ class _Rows(NamedTuple):
     shared_mm: float  # an error that all rows may have in common
 
 
-def trace(profile: Profile, ends_mm: Floats, levels: tuple[float, float]) -> Trace:
-    """`ends_mm` is the region's end in each row; `levels` are the damaged and the healthy one."""
+def trace(profile: Profile, ends_mm: Floats, levels: tuple[float, float], ink: Floats) -> Trace:
+    """`ends_mm` is the region's end in each row; `levels` are the damaged and the healthy one.
+
+    `ink` is the share of the light that was put back where a pen line had taken it.
+    """
     strip = profile.strip
     light = _light_without_insert(profile, *levels)
     # The vote blunts the region's corners, so the rims start from the nearest row inside them.
     inside = np.clip(np.arange(len(ends_mm)), strip.interior.start, strip.interior.stop - 1)
-    found = Trace(ends_mm[inside], np.inf, np.zeros(len(ends_mm), bool))
-    light, ink = without_pen_line(strip, light, found.front_mm)
-    light = without_wires(strip, light, found.front_mm)
+    found = Trace(ends_mm[inside], np.inf, nowhere := np.zeros(len(ends_mm), bool), nowhere)
+    start_mm = max(found.front_mm.min() - REACH_MM, strip.insert_end_mm)
+    line = pen_line(strip, light, (start_mm, found.front_mm.max() + REACH_MM))
+    light = without_wires(strip, light / (1 - line), found.front_mm)
     for _ in range(PASSES):
         rows = _read_rows(strip, light, found.front_mm)
         if np.count_nonzero(np.isfinite(rows.variance)) < 3:
             break
-        found = _smooth(strip, rows)
-    inked = _lines_across(strip, ink, found.front_mm)[:, _AT_FRONT]
+        before_mm, found = found.front_mm, _smooth(strip, rows)
+        if np.abs(found.front_mm - before_mm).max() < SAMPLE_MM / 2:
+            break
+    inked = _lines_across(strip, ink + line, found.front_mm)[:, np.abs(_OFFSETS_MM) < 1.5 * BLUR_MM]
     inked_mm = np.nansum(inked) / len(inked) * SAMPLE_MM / abs(np.expm1(levels[0] - levels[1]))
     return found._replace(sigma_mm=float(np.hypot(found.sigma_mm, INK_LEFT * inked_mm)))
 
@@ -120,7 +127,8 @@ def _read_rows(strip: Strip, light: Floats, front_mm: Floats) -> _Rows:
     # Rows that are mostly hidden all err the same way, so their weight must fall faster than by the square.
     variance = sigma_mm**2 + hidden_mm**2 / 4 + hidden_mm**4 + stray_mm**2 + glue_mm**2
     variance[~shows] = np.inf
-    shared_mm = np.average(np.nan_to_num(hidden_mm), weights=1 / variance) / 3 + follows_line * BLUR_MM
+    shared = np.nan_to_num(hidden_mm) / 3 + (0 if strip.darker else glue_mm / 2)  # glue hides bright damage
+    shared_mm = np.average(shared, weights=1 / variance) + follows_line * BLUR_MM
     return _Rows(front_mm + shift_mm, variance, float(shared_mm))
 
 
@@ -201,5 +209,6 @@ def _smooth(strip: Strip, rows: _Rows) -> Trace:
         gains = np.linalg.solve(prior[seen][:, seen] + np.diag(weighted), prior[seen]).T
         front_mm = gains @ places
         weighted = noise + np.maximum((places - front_mm[seen]) ** 2 - 2 * noise, 0) * 4
+    clear = rows.variance < 4 * rows.variance.min()
     variance = prior.mean() - gains.mean(axis=0) @ prior[seen].mean(axis=1)
-    return Trace(usual + front_mm, float(np.sqrt(max(variance, 0) + rows.shared_mm**2)), seen)
+    return Trace(usual + front_mm, float(np.sqrt(max(variance, 0) + rows.shared_mm**2)), seen, clear)
