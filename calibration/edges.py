@@ -17,6 +17,9 @@ NOISE_FACTOR = 6.0  # over the usual line, so that a scanner's row stripes are n
 FAINT = 0.45  # of the strength that is otherwise asked of an edge
 BLANK_SHARE = 0.85  # of the space between a coupon and its holder is open beam
 CLIPPED_MIDDLE = 0.65  # of the rise into a saturated surround: the open beam is brighter than it reads
+OTHER_LIGHT = 0.15  # uneven light makes a coupon's sides differ from its middle by less
+BLACK = 0.08  # of the laminate's light: a rim lets more through
+RIMS_SHARE = 0.25  # of the width: both rims together are narrower
 MAX_TAPER = 0.12  # of the width: edges that part by more do not belong to one coupon
 
 NO_COUPON = (
@@ -59,6 +62,26 @@ def find_edges(picture: Picture, faint: bool = False) -> tuple[Line, Line]:
     if not any(_alike(_beside(picture, upper, -out), _beside(picture, lower, out)) for out in outside):
         raise CalibrationError(NO_COUPON)
     return _centred(picture, upper, -1), _centred(picture, lower, 1)
+
+
+def edges_or_frame(picture: Picture) -> tuple[Line, Line]:
+    """The frame's sides, unless it plainly shows a surround, which must not count as coupon."""
+    frame = Line(-0.5, 0), Line(picture.size[1] - 0.5, 0)
+    try:
+        upper, lower = find_edges(picture)
+    except CalibrationError:
+        return frame
+    rows, columns = np.arange(len(picture.values))[:, None], np.arange(picture.values.shape[1], dtype=float)
+    between = (rows > upper.at(columns)) & (rows < lower.at(columns))
+    parts = [picture.values[part & ~np.isnan(picture.values)] for part in (between, ~between)]
+    if not all(part.size for part in parts):
+        return frame
+    inside, outside = (np.percentile(part, [10, 50, 90]) - min(picture.zero, 0) for part in parts)
+    # The lines may instead be a scanner's stripes, with the same light beyond; or the inner sides of rims.
+    unlike_rims = not BLACK * inside[-1] < outside[1] < (1 + OTHER_LIGHT) * inside[-1]
+    undamaged = outside[0] > (1 + OTHER_LIGHT) * inside[0]
+    differs = undamaged or np.count_nonzero(np.abs(outside - inside) > OTHER_LIGHT * inside) > 1
+    return (upper, lower) if unlike_rims or (differs and 1 - between.mean() > RIMS_SHARE) else frame
 
 
 def _beside(picture: Picture, edge: Line, rows: float) -> Floats:

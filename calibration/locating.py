@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from calibration import diagnosis, pzts
-from calibration.edges import Line, find_edges
+from calibration.edges import Line, edges_or_frame, find_edges
 from calibration.errors import CalibrationError
 from calibration.gauge import Gauge, View
 from calibration.picture import Floats, Picture, transform
@@ -164,9 +164,7 @@ def _from_scan(picture: Picture, along_across: list[tuple[float, float]]) -> Flo
 
 def _edges(picture: Picture, layout: Layout, shape: tuple[int, ...], faint: bool) -> tuple[Line, Line]:
     if layout.edges_px is None:
-        if layout.mm_per_px is None:
-            return find_edges(picture, faint)
-        return Line(-0.5, 0), Line(picture.size[1] - 0.5, 0)
+        return find_edges(picture, faint) if layout.mm_per_px is None else edges_or_frame(picture)
     last = shape[0 if picture.upright else 1] - 1
     lines = []
     for places in np.reshape(layout.edges_px, (2, -1)):

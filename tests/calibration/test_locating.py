@@ -115,3 +115,11 @@ def test_a_fixed_scale_takes_the_whole_frame_however_it_is_averaged():
     gauge = found_in(pixels, Layout(mm_per_px=0.04)).gauge
     assert (gauge.gap_mm, gauge.width_mm) == pytest.approx((1901 * 0.04, 703 * 0.04))
     assert gauge.mm_per_px == pytest.approx((0.04, 0.04))
+
+
+@pytest.mark.parametrize("surround", ["saturated", "grey", "black"])
+@pytest.mark.parametrize("rows", [np.s_[:], np.s_[12:62]], ids=["with surround", "rims only"])
+def test_a_fixed_scale_leaves_out_the_surround_but_not_the_rims(surround, rows):
+    pixels = render(Scene(length_mm=30, edge_band_mm=2, surround=surround))[rows, 45:235]
+    gauge = found_in(pixels, Layout(mm_per_px=0.5)).gauge
+    assert (gauge.gap_mm, gauge.width_mm) == pytest.approx((95, 25), abs=0.4)
