@@ -161,9 +161,7 @@ def test_any_form_of_the_readings(form):
         (lambda: edited(np.s_[12:63, 170:], lambda part: part * 0.7), "light steps at 65 mm"),
         (lambda: edited(np.s_[12:63, 110:130], lambda part: part * 0.55), "no front across"),
         (
-            lambda: edited(
-                np.s_[:, 134:156], lambda part: part * 0.5, Scene(length_mm=50, damage_level=0.75)
-            ),
+            lambda: edited(np.s_[13:62, 134:156], lambda part: part * 0.3, Scene(seed=3, length_mm=50)),
             "tape or ink",
         ),
         (lambda: render(Scene(seed=1, length_mm=3, edge_band_mm=5.5)), "too wide"),

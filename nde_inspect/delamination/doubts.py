@@ -15,6 +15,8 @@ SOUND_SHARE = 0.85  # of the way up to healthy. Bridging leaves no whole cross-s
 CLEAR_INSERT = 0.55  # no insert differs so much from the delamination beyond it
 SIDEWAYS = 0.25  # uneven light and thickness change the level across a coupon by less
 BAND_MM = 13.0  # wider tape is a rival step
+HALO_MM = 2.0  # a PZT's glue and wires may shade the whole width so far into the gauge
+MOTTLED_SHARE = 0.25  # marks and noise make less of healthy laminate look like damage
 STEEPEST = 2.5  # mm along for each mm across: a crack front is never so steep
 SLOPE_MM = 1.5  # the span over which that is judged
 
@@ -40,6 +42,8 @@ def about_front(
     ]
     if grown:
         found.append(_too_faint(profile, height, contrast))
+        found.append(_may_be_glue(front_mm, height, contrast))
+        found.append(_damaged_ahead(profile, front_mm, height))
         found.append(_dark_behind(profile, front_mm, height))
         found.append(_light_jumps(profile, front, min(height, contrast), surround))
     else:
@@ -54,6 +58,12 @@ def _too_faint(profile: Profile, height: float, contrast: float) -> str:
     if height >= least and contrast >= FAINTEST_FRONT:
         return ""
     return f"The front is too faint to trust: the light changes by {min(height, contrast):.0%}. {LOOK}"
+
+
+def _may_be_glue(front_mm: Floats, height: float, contrast: float) -> str:
+    if front_mm.mean() > HALO_MM or contrast > height / 2:
+        return ""
+    return f"The faint band beside the PZT may be its glue and wires, and no front. {LOOK}"
 
 
 def _not_shown_healthy(profile: Profile, height: float) -> str:
@@ -120,6 +130,17 @@ def _sound_behind(profile: Profile, front_mm: Floats, height: float) -> str:
     if sound.size * strip.cell_mm[0] <= SIDE_MM[0] or is_planned(strip):
         return ""
     return f"The coupon looks sound across its width at {sound[0]:.0f} mm, behind the front. {LOOK}"
+
+
+def _damaged_ahead(profile: Profile, front_mm: Floats, height: float) -> str:
+    """Where islands of bridging fibre crowd together, their near ends may pass for the front."""
+    strip = profile.strip
+    start_mm = front_mm.max() + SIDE_MM[0]
+    ahead = profile.levels[strip.interior, strip.columns(start_mm, min(start_mm + BAND_MM, strip.gap_mm))]
+    least = profile.level(start_mm, strip.gap_mm) - max(height / 2, 2 * FAINTEST_FRONT)
+    if ahead.shape[1] < strip.cells(SIDE_MM[1]) or np.mean(ahead < least) < MOTTLED_SHARE:
+        return ""
+    return f"Much of the coupon looks damaged ahead of the front. {LOOK}"
 
 
 def _dark_behind(profile: Profile, front_mm: Floats, height: float) -> str:

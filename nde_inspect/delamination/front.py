@@ -144,7 +144,7 @@ def _front_step(profile: Profile, surround: Floats) -> Step | None:
         for step in beyond
         if step not in inside and step.height > FAINTEST_FRONT
         if (strip.darker and rims_begin_at(profile, step.at_mm))
-        or not (inside or _is_surround(profile, surround, step.at_mm))
+        or not (inside or step.height < 2 * FAINTEST_FRONT or _is_surround(profile, surround, step.at_mm))
     ]
     return max(inside + outside or insert, key=lambda step: step.height, default=None)
 

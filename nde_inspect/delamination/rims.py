@@ -46,8 +46,8 @@ def rim_depth(profile: Profile, start_mm: float, end_mm: float) -> float:
 
 
 def rims_reach_in(profile: Profile, start_mm: float, height: float) -> bool:
-    """Whether the rims after a place are as dark as damage in rows that should be clear of them."""
-    return bool(_depths(profile, start_mm, start_mm + STRETCH_MM)[-1] > height / 2)
+    """Whether the rims after a place are as dark as damage almost up to the interior."""
+    return bool(_depths(profile, start_mm, start_mm + STRETCH_MM)[-3] > height / 2)
 
 
 def _depths(profile: Profile, start_mm: float, end_mm: float) -> Floats:
