@@ -19,8 +19,7 @@ compiler = os.environ.get("CC") or sysconfig.get_config_var("CC") or ""
 GCC = sys.platform == "linux" and "clang" not in compiler
 OPENMP = ["-fopenmp"] if GCC else []
 if GCC:  # three of whose passes turn short vector loops into a slower memset, or into scalar code
-    FLAGS += ["-fno-tree-loop-distribute-patterns", "-fno-loop-unroll-and-jam"]
-    FLAGS += ["--param=max-completely-peel-times=8"]
+    FLAGS += ["-fno-tree-loop-distribute-patterns", "-fno-loop-unroll-and-jam", "-fdisable-tree-cunrolli"]
 HEADERS = Path("nde_inspect/clustering")
 
 extensions = [

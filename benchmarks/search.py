@@ -102,16 +102,21 @@ def searches(image: NDArray[np.float32]) -> dict[str, Callable[[], object]]:
 
 
 def main() -> bool:
-    jobs = searches(gauge())
+    random = np.random.default_rng(1)
+    bands = random.normal(np.arange(200) // 40 * 40 + 40, 5, (50, 200)).astype(np.float32)
+    images = {"coupon": gauge(), "five bands": bands, "pure noise": random.random((50, 200), np.float32)}
     threads = cv2.getNumThreads()
     cv2.setNumThreads(1)
     try:
-        ours, nsga3, kmeans = seconds = best_seconds(*jobs.values(), repeats=7)
+        seconds = {name: best_seconds(*searches(image).values(), repeats=9) for name, image in images.items()}
     finally:
         cv2.setNumThreads(threads)
     print(f"200 × 50 pixels, {POPULATION} × {GENERATIONS} evaluations, one thread")
-    for name, taken in zip(jobs, seconds, strict=True):
-        print(f"{name:24}{taken * 1e3:8.1f} ms{taken / ours:7.1f}×")
+    print(f"{'':24}" + "".join(f"{name:>19}" for name in images))
+    for row, name in enumerate(searches(bands)):
+        cells = (f"{times[row] * 1e3:9.1f} ms{times[row] / times[0]:6.1f}×" for times in seconds.values())
+        print(f"{name:24}" + "".join(cells))
+    ours, nsga3, kmeans = seconds["coupon"]
     return all(
         [
             verdict("the search is at least 10× as fast as pygmo", nsga3 >= 10 * ours),

@@ -5,7 +5,7 @@ Every loop has a fixed length and no branch, so the compiler turns it into a few
 
 from libc.math cimport INFINITY
 
-from nde_inspect.clustering._native cimport BLOCK, LANES, TILE, Floats, Ints, lesser
+from nde_inspect.clustering._native cimport BLOCK, LANES, TILE, Floats, Ints, lesser, square
 
 
 cdef inline void fill(Floats values, float value) noexcept nogil:
@@ -17,15 +17,15 @@ cdef inline void fill(Floats values, float value) noexcept nogil:
 cdef inline void square_distances(Floats block, Floats centre, Py_ssize_t dims, Floats out) noexcept nogil:
     cdef Py_ssize_t dim, j
     for j in range(BLOCK):
-        out[j] = (block[j] - centre[0]) * (block[j] - centre[0])
+        out[j] = square(block[j] - centre[0])
     for dim in range(1, dims):
         for j in range(BLOCK):
-            out[j] += (block[dim * BLOCK + j] - centre[dim]) * (block[dim * BLOCK + j] - centre[dim])
+            out[j] += square(block[dim * BLOCK + j] - centre[dim])
 
 
-cdef inline float off_centre(float square) noexcept nogil:
+cdef inline float off_centre(float squared) noexcept nogil:
     """D², kept invertible for a point that lies on a centre. The data span about 1."""
-    return square + <float>1e-15
+    return squared + <float>1e-15
 
 
 cdef inline void tabulate_squares(
@@ -60,7 +60,7 @@ cdef inline void recall_squares(
 
 
 cdef inline void gather_pulls(
-    float* block, float* centres, Py_ssize_t count, Py_ssize_t dims, Floats each, Floats total
+    Floats block, Floats centres, Py_ssize_t count, Py_ssize_t dims, Floats each, Floats total
 ) noexcept nogil:
     """Each point's Σ D⁻² over the centres, and in `each` the terms, (count, BLOCK)."""
     cdef float[BLOCK] squares, others
@@ -70,10 +70,12 @@ cdef inline void gather_pulls(
     if dims > TILE:
         tabulate_squares(block, centres, count, dims, each)
     for pair in range(count // 2):  # division is the slow step, and one serves two centres
-        recall_squares(block, centres, 2 * pair, dims, each, squares)
-        recall_squares(block, centres, 2 * pair + 1, dims, each, others)
+        if dims > 1:  # on a line they are kept in registers
+            recall_squares(block, centres, 2 * pair, dims, each, squares)
+            recall_squares(block, centres, 2 * pair + 1, dims, each, others)
         for j in range(BLOCK):
-            a, b = squares[j], others[j]
+            a = squares[j] if dims > 1 else square(block[j] - centres[2 * pair])
+            b = others[j] if dims > 1 else square(block[j] - centres[2 * pair + 1])
             inverse = <float>1 / (a * b + <float>1e-30)  # finite for a point on one of them
             each[2 * pair * BLOCK + j], each[(2 * pair + 1) * BLOCK + j] = b * inverse, a * inverse
             total[j] += b * inverse + a * inverse
@@ -105,24 +107,24 @@ cdef inline void assign(
         keep_nearer(squares, <int>k, least, labels)
 
 
-cdef inline void add_values(Floats values, Floats lanes) noexcept nogil:
-    """As a tree, whose additions need not wait for one another."""
-    cdef float* column
-    cdef Py_ssize_t lane
-    for lane in range(LANES):
-        column = values + lane
-        lanes[lane] += (
-            ((column[0] + column[LANES]) + (column[2 * LANES] + column[3 * LANES]))
-            + ((column[4 * LANES] + column[5 * LANES]) + (column[6 * LANES] + column[7 * LANES]))
-        )
-
-
 cdef inline void add_products(Floats a, Floats b, Floats lanes) noexcept nogil:
-    cdef float[BLOCK] products
-    cdef Py_ssize_t j
-    for j in range(BLOCK):
-        products[j] = a[j] * b[j]
-    add_values(products, lanes)
+    cdef Py_ssize_t lane, step
+    cdef float total
+    for lane in range(LANES):
+        total = lanes[lane]
+        for step in range(BLOCK // LANES):
+            total += a[step * LANES + lane] * b[step * LANES + lane]
+        lanes[lane] = total
+
+
+cdef inline void add_values(Floats values, Floats lanes) noexcept nogil:
+    cdef Py_ssize_t lane, step
+    cdef float total
+    for lane in range(LANES):
+        total = lanes[lane]
+        for step in range(BLOCK // LANES):
+            total += values[step * LANES + lane]
+        lanes[lane] = total
 
 
 cdef inline void add_pairs(Floats values, Py_ssize_t count, Floats out) noexcept nogil:

@@ -13,7 +13,7 @@ from nde_inspect.clustering._objectives cimport (
     score_pairs, size_entropy,
 )
 from nde_inspect.clustering._passes cimport (
-    Scratch, Tally, add_line_jm, recentre, sort_lines, tally_lines, tally_points,
+    Gaps, Scratch, Tally, add_line_jm, recentre, sort_lines, tally_lines, tally_points,
 )
 from nde_inspect.clustering._pieces cimport most_pieces
 from nde_inspect.clustering._population cimport Population, genes
@@ -91,7 +91,7 @@ cdef inline void score_batch(
             costs[<int>CONN][lane] = connectedness(problem, dims, centres, scratch, tally, lane)
     if not problem.by_point:
         drain(scratch.lanes, LANES, tally.jm)
-    score_centres(points, dims, scratch.columns, tally, costs)
+    score_centres(points, dims, scratch.columns, tally, scratch.gaps, costs)
 
 
 cdef inline void work_through(
@@ -99,7 +99,7 @@ cdef inline void work_through(
     Scratch* scratch,
 ) noexcept nogil:
     """Update and score up to LANES children. Drop one with an empty cluster or a cost that is not finite."""
-    cdef Tally* tally = &scratch.tally
+    cdef Tally* tally = scratch.tally
     cdef Lanes[<int>OBJECTIVE_COUNT] costs
     cdef int* lengths = population._lengths
     cdef Py_ssize_t lane, row, column, _
@@ -177,6 +177,8 @@ cdef class Evaluator:
         self.scratch = <Scratch*>reserve(self.memory, threads * sizeof(Scratch) // 4)
         for thread in range(threads):
             scratch = self.scratch + thread
+            scratch.tally = <Tally*>reserve(self.memory, sizeof(Tally) // 4)
+            scratch.gaps = <Gaps*>reserve(self.memory, sizeof(Gaps) // 4)
             scratch.pulls = <float*>reserve(self.memory, MOST * BLOCK)
             scratch.lanes = <float*>reserve(self.memory, rows * LANES)
             scratch.sums = <float*>reserve(self.memory, rows)

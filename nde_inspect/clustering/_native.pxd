@@ -46,6 +46,10 @@ cdef inline float greater(float a, float b) noexcept nogil:
     return a if a > b else b
 
 
+cdef inline float square(float value) noexcept nogil:
+    return value * value
+
+
 cdef union Bits:
     float real
     int whole
@@ -63,26 +67,30 @@ cdef inline float from_bits(int value) noexcept nogil:
     return bits.real
 
 
-cdef inline void order_by(Floats keys, Py_ssize_t count, Ints order) noexcept nogil:
-    """A stable argsort. Counting the smaller keys has no branch to mispredict, so it wins on short lists.
+cdef inline int is_below(float value, int bound) noexcept nogil:
+    """Whether a float that is not negative has bits below `bound`. Such floats order as their bits do."""
+    return <unsigned int>(to_bits(value) - bound) >> 31
 
-    `keys` and `order` have room for `count` rounded up to 2 × LANES; the spare keys must be readable.
+
+cdef inline void order_by(Floats keys, Py_ssize_t count, Ints order) noexcept nogil:
+    """A stable argsort of keys ≥ 0. Counting the smaller keys has no branch, so it wins on short lists.
+
+    `keys` and `order` have room for `count` rounded up to 2 × LANES; the spare keys must be ≥ 0 too.
     """
-    cdef int[2 * LANES] places
-    cdef float[2 * LANES] own
+    cdef int[2 * LANES] places, own
     cdef Py_ssize_t group, start, end, i, j
     for group in range((count + 2 * LANES - 1) // (2 * LANES)):
         start, end = group * 2 * LANES, min((group + 1) * 2 * LANES, count)
         for j in range(2 * LANES):
-            places[j], own[j] = 0, keys[start + j]
+            places[j], own[j] = 0, to_bits(keys[start + j])
         for i in range(start):
             for j in range(2 * LANES):
-                places[j] += keys[i] <= own[j]
+                places[j] += is_below(keys[i], own[j] + 1)
         for i in range(start, end):
             for j in range(2 * LANES):
-                places[j] += (keys[i] < own[j]) | ((keys[i] == own[j]) & (<int>(i - start) < <int>j))
+                places[j] += is_below(keys[i], own[j] + (<int>(i - start) < <int>j))
         for i in range(end, count):
             for j in range(2 * LANES):
-                places[j] += keys[i] < own[j]
+                places[j] += is_below(keys[i], own[j])
         for j in range(end - start):
             order[places[j]] = <int>(start + j)

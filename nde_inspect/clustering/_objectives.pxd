@@ -8,7 +8,7 @@ from libc.math cimport INFINITY, log2f, logf, powf, sqrtf
 from nde_inspect.clustering._blocks cimport fill
 from nde_inspect.clustering._cloud cimport Points
 from nde_inspect.clustering._native cimport BLOCK, LANES, MOST, Floats, greater, lesser
-from nde_inspect.clustering._passes cimport Scratch, Tally
+from nde_inspect.clustering._passes cimport Gaps, Scratch, Tally
 
 
 cdef enum Objective:  # in the order of options.OBJECTIVES, then the one that only the choice uses
@@ -16,14 +16,6 @@ cdef enum Objective:  # in the order of options.OBJECTIVES, then the one that on
 
 
 ctypedef float[LANES] Lanes
-
-
-cdef struct Gaps:  # between centres
-    float[LANES] furthest  # max D²
-    float[LANES] total  # Σ D² over pairs
-    float[MOST][LANES] pull  # for each centre, over the others: Σ D⁻², which is 1 / Σ μ² D²
-    float[MOST][LANES] nearest  # max D⁻²
-    float[MOST][LANES] overlap  # max (S + S') / D²
 
 
 cdef inline void measure_gaps(Floats columns, Py_ssize_t dims, Tally* tally, Gaps* gaps) noexcept nogil:
@@ -86,15 +78,14 @@ cdef inline float size_entropy(Tally* tally, Py_ssize_t lane) noexcept nogil:
 
 
 cdef inline void score_centres(
-    Points* points, Py_ssize_t dims, Floats columns, Tally* tally, Lanes* costs
+    Points* points, Py_ssize_t dims, Floats columns, Tally* tally, Gaps* gaps, Lanes* costs
 ) noexcept nogil:
     """The objectives that follow from the tally and the centres alone."""
     cdef float[LANES] deviation, separation, apart, between, overlap, nearest, lightest
     cdef float step, count
-    cdef Gaps gaps
     cdef Py_ssize_t k, dim, j
     cdef bint present
-    measure_gaps(columns, dims, tally, &gaps)
+    measure_gaps(columns, dims, tally, gaps)
     for j in range(LANES):
         deviation[j] = separation[j] = apart[j] = between[j] = overlap[j] = nearest[j] = 0
         lightest[j] = INFINITY

@@ -7,11 +7,10 @@ from nde_inspect.clustering._blocks cimport (
     tabulate_squares,
 )
 from nde_inspect.clustering._cloud cimport Points, cell_of
-from nde_inspect.clustering._native cimport BLOCK, LANES, MOST, TILE, Floats, greater, lesser
+from nde_inspect.clustering._native cimport BLOCK, LANES, MOST, TILE, Floats, greater, lesser, square
 
 
 cdef struct Tally:  # weighted sums over the points for a batch of children, one in each lane
-    Py_ssize_t longest
     int[LANES] lengths  # 0 in a lane with no child
     float[LANES] jm
     float[LANES] reach  # D to the own centre
@@ -21,10 +20,20 @@ cdef struct Tally:  # weighted sums over the points for a batch of children, one
     float[MOST][LANES] deviation  # D² to the own centre
     float[MOST][LANES] likeness  # ½ + ½ cos to the own centre
     int[(MOST + 1) * LANES] edges  # on a line: cluster k holds the levels from row k's up to row k + 1's
+    Py_ssize_t longest  # last, so that the rows above start on cache lines
+
+
+cdef struct Gaps:  # between centres
+    float[LANES] furthest  # max D²
+    float[LANES] total  # Σ D² over pairs
+    float[MOST][LANES] pull  # for each centre, over the others: Σ D⁻², which is 1 / Σ μ² D²
+    float[MOST][LANES] nearest  # max D⁻²
+    float[MOST][LANES] overlap  # max (S + S') / D²
 
 
 cdef struct Scratch:  # one for each thread
-    Tally tally
+    Tally* tally
+    Gaps* gaps
     float* pulls  # (MOST, BLOCK)
     float* lanes  # rows of LANES partial sums, all zero between passes
     float* sums  # one for each of those rows
@@ -57,7 +66,7 @@ cdef inline void recentre(
                 if fuzzy:
                     row = scratch.pulls + k * BLOCK
                     for j in range(BLOCK):
-                        shares[j] = (row[j] * scale[j]) * (row[j] * scale[j])
+                        shares[j] = square(row[j] * scale[j])
                 else:
                     for j in range(BLOCK):
                         shares[j] = points.weights[block * BLOCK + j] * (labels[j] == <int>k)
@@ -99,22 +108,25 @@ cdef inline void add_jm(float* weights, Floats pulls, float scale, float* lanes)
 
 
 cdef inline void add_line_jm(Points* points, float* centres, Py_ssize_t count, float* lanes) noexcept nogil:
-    """Division is the slow step, so each four terms of Σ D⁻² are added as fractions first."""
-    cdef float[BLOCK] levels, above, below, pulls
-    cdef float step, zoom = 4096  # which keeps a product of four squares within float's range
-    cdef Py_ssize_t group, k, j
+    """Division is the slow step, so each four terms of Σ D⁻² are added as fractions first.
+
+    A level on a centre has an infinite pull, and rightly adds nothing.
+    """
+    cdef float[BLOCK] levels, pulls
+    cdef float* four
+    cdef float a, b, c, d, zoom = 4096  # which keeps a product of four squares within float's range
+    cdef Py_ssize_t k, j
     for j in range(BLOCK):
         levels[j], pulls[j] = points.values[j] * zoom, 0
-    for group in range((count + 3) // 4):
+    for k in range(count // 4):
+        four = centres + 4 * k
         for j in range(BLOCK):
-            step = levels[j] - centres[4 * group] * zoom
-            above[j], below[j] = 1, step * step
-        for k in range(4 * group + 1, min(4 * group + 4, count)):
-            for j in range(BLOCK):
-                step = levels[j] - centres[k] * zoom
-                above[j], below[j] = above[j] * (step * step) + below[j], below[j] * (step * step)
+            a, b = square(levels[j] - four[0] * zoom), square(levels[j] - four[1] * zoom)
+            c, d = square(levels[j] - four[2] * zoom), square(levels[j] - four[3] * zoom)
+            pulls[j] += ((a + b) * (c * d) + (c + d) * (a * b)) / ((a * b) * (c * d))
+    for k in range(count - count % 4, count):
         for j in range(BLOCK):
-            pulls[j] += above[j] / below[j]  # infinite for a level on a centre, which then adds nothing
+            pulls[j] += <float>1 / square(levels[j] - centres[k] * zoom)
     add_jm(points.weights, pulls, 1 / (zoom * zoom), lanes)
 
 

@@ -54,11 +54,11 @@ cpdef int choose_mates(Population population, bint tournament) noexcept nogil:
 cpdef int resize(Population population, float sigma) noexcept nogil:
     """VMOGA's crossover: gain centres from the second parent, or lose some; how many is half-normal."""
     cdef uint64_t* random = &population.random
-    cdef Py_ssize_t row, mate, length, change, offered, pick, i, _, dims = population.dims
+    cdef Py_ssize_t row, mate, length, offered, pick, i, _, change = 0, dims = population.dims
     cdef int[MOST] unused, in_order
     cdef float* child
     cdef float[LONGEST_STEP] within  # the chance that a normal draw rounds to no more than this many
-    cdef float draw
+    cdef float draw, share = <float>2 / population.size  # draws run from -1 to 1
     for i in range(LONGEST_STEP):
         within[i] = erff((i + <float>0.5) / (sigma * <float>M_SQRT2))
     for i in range(MOST):
@@ -67,10 +67,12 @@ cpdef int resize(Population population, float sigma) noexcept nogil:
         child, length = genes(population, row), population._lengths[row]
         # The children share out the draws in order, which makes the loops below predictable. Their parents
         # are drawn at random, so each parent's chances are the same.
-        draw, change = (row - population.size + uniform(random)) / population.size, 0
-        for i in range(LONGEST_STEP):
-            change += fabsf(2 * draw - 1) >= within[i]
-        if draw >= 0.5:
+        draw = (row - population.size + uniform(random)) * share - <float>1
+        while change and fabsf(draw) < within[change - 1]:
+            change -= 1
+        while change < LONGEST_STEP and fabsf(draw) >= within[change]:
+            change += 1
+        if draw >= 0:
             mate = second_parent(population, row)
             offered = population._lengths[mate]
             memcpy(unused, in_order, sizeof(unused))
@@ -110,7 +112,7 @@ cpdef int mutate(Population population, float progress, float concentration) noe
             for i in range(picks):
                 gene = population._centres + picked[i] * dims + dim
                 bound = population._bounds[below(&random, 2) * dims + dim]
-                gene[0] += <float>0.5 * (bound - gene[0]) * (1 - powf(uniform(&random), exponent))
+                gene[0] += <float>0.5 * (bound - gene[0]) * (<float>1 - powf(uniform(&random), exponent))
     population.random = random
     return 0
 
