@@ -193,7 +193,8 @@ def _refined(line: Line, gradient: Floats, centres: Floats, span: int) -> Line |
     peak = 1 + np.where(peaks, inner * np.exp(-(distance**2)), -np.inf).argmax(axis=1)
     before, top, after = (profiles[strips, peak + side] for side in (-1, 0, 1))
     good = (top > before) & (top >= after)
-    good &= top > 0.3 * np.max(top, where=good, initial=0)
+    if good.any():  # not the very strongest, which may be a hinge's
+        good &= top > 0.3 * np.sort(top[good])[np.count_nonzero(good) * 3 // 4]
     if np.count_nonzero(good) < 2 or np.ptp(centres[good]) < np.ptp(centres) / 4:
         return None
     before, top, after, x = before[good], top[good], after[good], centres[good]

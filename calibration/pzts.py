@@ -94,7 +94,10 @@ def _dark_spots(
     wire = np.ones((round(WIRE_MM / row_mm) | 1, round(WIRE_MM / column_mm) | 1), np.uint8)
     smooth = cv2.medianBlur(np.where(unread, laminate, values).astype(np.float32), 3)
     smooth = cv2.morphologyEx(smooth, cv2.MORPH_CLOSE, wire)
-    darkest = float(smooth.min())
+    # A hinge or a grip spans the coupon, and may be darker than the PZTs.
+    spanned = smooth.max(axis=0) < smooth.min() + OPAQUE * (laminate - smooth.min())
+    clear = np.convolve(spanned, np.ones(8 * wire.shape[1] + 1))[4 * wire.shape[1] :][: len(columns)] == 0
+    darkest = float(smooth[:, clear].min(initial=laminate))
     opaque = smooth < darkest + OPAQUE * (laminate - darkest)
     unread = np.pad(unread, ((0, 0), (2, 2)), constant_values=True)
 

@@ -89,6 +89,14 @@ def test_a_black_surround_is_no_lost_beam():
     assert "one PZT" in found_in(render(replace(SCENE, surround="black", noise=0.04))[:, :200]).problem
 
 
+def test_a_hinge_may_be_darker_than_the_pzts():
+    pixels = np.maximum(drawn(rim=1), 0.14)
+    pixels[12:62, :14] = 0
+    found = found_in(pixels)
+    assert not found.problem
+    assert found.gauge.mm_per_px == pytest.approx((0.5, 0.5), rel=0.015)
+
+
 def test_a_holder_is_not_taken_for_the_coupon():
     found = found_in(np.pad(render(SCENE), ((9, 9), (0, 0))))
     assert found.gauge.mm_per_px == pytest.approx((0.5, 0.5), rel=0.03)
