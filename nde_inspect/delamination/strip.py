@@ -65,13 +65,16 @@ class Strip:
 
 
 def median(values: Floats, axis: int = -1, least: int = 1) -> Floats:
-    """Of what is not NaN; NaN where fewer than `least` are. Far quicker than NumPy's on short axes."""
-    ordered = np.sort(np.moveaxis(values, axis, -1))
-    if not ordered.shape[-1]:
-        return np.full(ordered.shape[:-1], np.nan)
-    count = np.count_nonzero(~np.isnan(ordered), axis=-1, keepdims=True)
-    low, high = (np.take_along_axis(ordered, i, -1) for i in (np.maximum(count - 1, 0) // 2, count // 2))
-    return np.where(count >= least, (low + high) / 2, np.nan)[..., 0]
+    """Of what is not NaN in a 1-D or 2-D array; NaN where fewer than `least` are. Quicker than NumPy's."""
+    ordered = np.sort(values.swapaxes(axis, -1))
+    shape, length = ordered.shape[:-1], ordered.shape[-1]
+    if not length:
+        return np.full(shape, np.nan)
+    flat = ordered.ravel()
+    count = length - np.isnan(ordered).sum(axis=-1)
+    starts = np.arange(0, flat.size, length).reshape(shape)
+    low, high = flat[starts + np.maximum(count - 1, 0) // 2], flat[starts + count // 2]
+    return np.where(count >= least, (low + high) / 2, np.nan)
 
 
 def middle(values: Floats) -> float:
@@ -89,7 +92,8 @@ def scatter(values: Floats) -> float:
 
 def windows(values: Floats, length: int) -> Floats:
     """The `length` (odd) values about each one of a 1-D array, with NaN beyond its ends."""
-    padded = np.pad(values, length // 2, constant_values=np.nan)
+    beyond = np.full(length // 2, np.nan, values.dtype)
+    padded = np.concatenate([beyond, values, beyond])
     return np.lib.stride_tricks.sliding_window_view(padded, length)
 
 

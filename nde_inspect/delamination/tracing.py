@@ -29,7 +29,7 @@ LEVEL_NOISE = 1.5  # a row's own levels are noisy too, and that error does not s
 LEAST_SIGMA_MM = 0.02
 LINE_MM = 6.0  # a pen line is at least this long
 MARK_SHARE = 0.1  # of the contrast: what is this much darker than both levels is ink or wire
-INK_LEFT = 0.25  # of a pen line may be left when it has been divided out
+INK_LEFT = 0.33  # of a pen line may be left when it has been divided out
 WAVE_MM = 1.6  # the front wanders over about the width of a fibre tow
 LEAST_WAVES_MM = 0.15  # even a front that looks smooth may wander this much where it is hidden
 USUAL_BOW_MM = 1.5  # the arms bend across their width too, so the front lags at the edges
@@ -75,7 +75,7 @@ def trace(profile: Profile, ends_mm: Floats, levels: tuple[float, float], ink: F
         if np.count_nonzero(np.isfinite(rows.variance)) < 3:
             break
         before_mm, found = found.front_mm, _smooth(strip, rows)
-        if np.abs(found.front_mm - before_mm).max() < SAMPLE_MM / 2:
+        if np.abs(found.front_mm - before_mm).max() < SAMPLE_MM:
             break
     inked = _lines_across(strip, ink + line, found.front_mm)[:, np.abs(_OFFSETS_MM) < 1.5 * BLUR_MM]
     inked_mm = np.nansum(inked) / len(inked) * SAMPLE_MM / abs(np.expm1(levels[0] - levels[1]))
