@@ -110,7 +110,7 @@ class _Frame:
 
     def __init__(self, rig: VirtualRig) -> None:
         self._frame, self.settings = rig.frame, rig_settings(rig)
-        self.settings["scanner"]["window"] = {"x_mm": [-150, -135], "y_mm": [-175, -165], "step_mm": 1}
+        self.settings["scanner"]["window"] = {"x_mm": [-150, -141], "y_mm": [-175, -170], "step_mm": 1}
         self.settings["cycles"]["stale_after_s"] = 0.2
 
     def top_up(self, taken: int) -> None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from calibration.diagnosis import NO_LIGHT, SATURATED
 from firmware_bridge.errors import RigError
 from firmware_bridge.scanner import Progress, Scanner
 from nde_inspect.batch import measure_or_reject
@@ -14,11 +15,13 @@ from nde_inspect.daemon.counts import Counts, on_record
 from nde_inspect.daemon.journal import State
 from nde_inspect.daemon.source import Station
 from nde_inspect.daemon.triggers import Order, Trigger
-from nde_inspect.planning.following import survey
+from nde_inspect.planning.following import Survey, survey
 from nde_inspect.record import Taken, now_utc
-from nde_inspect.results import Measurement, Scan
+from nde_inspect.results import Measurement, NdeError, Scan
 
 MEMORY = "following"  # the last whole scan, and how many since a full one
+# The rejections that no correction can mend.
+BLIND = (NO_LIGHT, SATURATED, "The scan is blank", "No light came through", "nothing but noise")
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,7 @@ class Capture:
     order: Order
     data: bytes  # a .npy file; empty if not one point was read
     taken: Taken
-    error: RigError | None
+    error: RigError | None  # why it is to be taken again
     since_full: int
 
     @property
@@ -53,13 +56,12 @@ class Acquisition:
         previous, since_full = self._previous()
         began, staleness = now_utc(), self._counts.staleness()
         self._station.journal.say(State.SCANNING, "Preparing the scanner.", cycle=self._count)
-        step_mm = self._window.step_mm
         try:
             found = survey(
                 self._window.shape,
-                step_mm,
+                self._window.step_mm,
                 self._read,
-                lambda pixels: measure_or_reject(Scan(pixels, step_mm), self._station.config, None),
+                self._try_measuring,
                 previous,
                 since_full=since_full,
                 full_every=self._section.full_every,
@@ -72,7 +74,26 @@ class Acquisition:
         taken = self._describe(order, began, staleness, found.why)
         doubt = f"{self._cycling(order) or order.doubt} {found.doubt}".strip()
         since_full = 0 if found.full else since_full + 1
-        return Capture(order, _as_file(found.pixels), replace(taken, doubt=doubt), None, since_full)
+        return Capture(
+            order, _as_file(found.pixels), replace(taken, doubt=doubt), self._blindness(found), since_full
+        )
+
+    def _try_measuring(self, pixels: NDArray[np.float32]) -> Measurement:
+        scan, config = Scan(pixels, self._window.step_mm), self._station.config
+        try:
+            return measure_or_reject(scan, config, scan if config.specimen.damage == "patches" else None)
+        except NdeError as error:  # settings that do not fit must not cost the scan
+            return Measurement("rejected", str(error))
+
+    def _blindness(self, found: Survey) -> RigError | None:
+        """A scan that was read whole is still lost if the light failed. A planned one is known to be ok."""
+        if not found.full:
+            return None
+        result = self._try_measuring(found.pixels)
+        if result.status == "rejected" and found.doubt:
+            return RigError(f"It cannot be measured, and {found.doubt}.")
+        blind = result.status == "rejected" and any(sign in result.reason for sign in BLIND)
+        return RigError(result.reason) if blind or NO_LIGHT in result.reason else None
 
     def _previous(self) -> tuple[Measurement | None, int]:
         run, config = self._station.run, self._station.config

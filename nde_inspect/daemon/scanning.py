@@ -170,7 +170,8 @@ class ScannerSource:
                 outcome = f"{STORED}{scan.id}"
             elif last_try:
                 self._trigger.gave_up(order)
-                outcome = f"The scan failed: {capture.error}"
+                whole = scan and scan.taken.complete
+                outcome = f"{STORED}{scan.id}" if scan and whole else f"The scan failed: {capture.error}"
             if outcome and order.request is not None:
                 live.requests.answer(order.request, outcome)
         self._in_hand, self._needs_parking = None, True

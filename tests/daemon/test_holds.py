@@ -195,3 +195,15 @@ def test_a_scan_between_holds_is_flagged(lab):
     lab.until(lambda: lab.events("release"))
     lab.read(lambda run: control.request_scan(run, 500))
     assert "cycling" in lab.until(lambda: lab.whole()[1:])[0].doubt
+
+
+@pytest.mark.parametrize("fault", ["laser_dead", "overload"])
+def test_a_blind_scan_is_retried_and_then_keeps_the_frame_on_hold(lab, fault):
+    rig = lab.use_rig()
+    lab.settings["scanner"]["window"] = {"x_mm": [-150, -131], "y_mm": [-178, -165], "step_mm": 1}
+    lab.settings["scanner"]["retries"] = 1
+    rig.inject(fault)
+    lab.start()
+    assert "laser" in lab.until_state("holding")["notices"][0]
+    assert "M8" not in rig.commands
+    assert len([event for event in lab.events("fault") if "Scan failed" in event.message]) == 2

@@ -50,10 +50,21 @@ def test_no_device_fault_ends_in_a_wrong_area_or_a_lit_laser(lab):
 @pytest.mark.parametrize("fault", ["overload", "laser_dead"])
 def test_a_blind_scan_gives_no_good_area(lab, fault):
     rig = lab.use_rig(whole_coupon=True, handshake=False, step_mm=2)
+    lab.settings["scanner"]["retries"] = 0
     lab.start()
     rig.inject(fault, after=700)
     assert scan(lab, 0).status != "ok"
     assert not rig.laser_on
+
+
+def test_settings_that_cannot_measure_do_not_cost_the_scan(lab, monkeypatch):
+    def refuse(*_):
+        raise SettingsError("manual.crop: lies outside the scan.")
+
+    monkeypatch.setattr("nde_inspect.daemon.acquiring.measure_or_reject", refuse)
+    lab.use_rig()
+    lab.start()
+    assert lab.until(lab.whole)[0].cycle == 0
 
 
 def test_split_replies_lose_no_point(lab):
