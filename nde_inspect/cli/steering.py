@@ -76,7 +76,7 @@ def correct(
     ] = None,
     coupon_edges: Annotated[
         str | None,
-        typer.Option(metavar="A,B[,C,D]", help="The long edges; for a tilted coupon, at each PZT."),
+        typer.Option(metavar="A,B[,C,D]", help="The long edges; if tilted, each at both ends of the scan."),
     ] = None,
     front: Annotated[str | None, typer.Option(metavar="A", help="The front's mean position.")] = None,
     clear: Annotated[bool, typer.Option("--clear", help="Drop the scan's earlier help.")] = False,
