@@ -43,6 +43,14 @@ cdef inline int connectedness(
     return most_pieces(scratch.pixels, problem.height, problem.width, count, scratch.pixels + size)
 
 
+cdef inline bint has_empty_cluster(Problem* problem, Tally* tally, Py_ssize_t lane) noexcept nogil:
+    cdef bint empty = False
+    cdef Py_ssize_t k
+    for k in range(tally.lengths[lane]):
+        empty |= not tally.mass[k][lane] > problem.least_mass
+    return empty
+
+
 cdef inline void lay_out(
     Population population, Py_ssize_t dims, int* rows, Py_ssize_t count, float* columns, Tally* tally
 ) noexcept nogil:
@@ -80,6 +88,8 @@ cdef inline void score_batch(
         centres = genes(population, rows[lane])
         if problem.by_point:
             tally_points(points, dims, centres, scratch, tally, lane)
+            if has_empty_cluster(problem, tally, lane):  # it will be dropped, so spare the costly objectives
+                continue
         else:
             add_line_jm(points, centres, tally.lengths[lane], scratch.lanes + lane * LANES)
         costs[<int>H][lane] = 1 / homogeneity(tally, lane, dims)
@@ -116,7 +126,7 @@ cdef inline void work_through(
     for lane in range(count):
         row = rows[lane]
         # XB is infinite if two centres coincide.
-        sound = (tally.lightest[lane] > problem.least_mass) & (isfinite(costs[<int>XB][lane]) != 0)
+        sound = (not has_empty_cluster(problem, tally, lane)) & (isfinite(costs[<int>XB][lane]) != 0)
         for column in range(problem.objectives):
             population._costs[row * problem.objectives + column] = cost = costs[problem.chosen[column]][lane]
             sound &= isfinite(cost) != 0

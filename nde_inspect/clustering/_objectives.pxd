@@ -81,21 +81,19 @@ cdef inline void score_centres(
     Points* points, Py_ssize_t dims, Floats columns, Tally* tally, Gaps* gaps, Lanes* costs
 ) noexcept nogil:
     """The objectives that follow from the tally and the centres alone."""
-    cdef float[LANES] deviation, separation, apart, between, overlap, nearest, lightest
+    cdef float[LANES] deviation, separation, apart, between, overlap, nearest
     cdef float step, count
     cdef Py_ssize_t k, dim, j
     cdef bint present
     measure_gaps(columns, dims, tally, gaps)
     for j in range(LANES):
         deviation[j] = separation[j] = apart[j] = between[j] = overlap[j] = nearest[j] = 0
-        lightest[j] = INFINITY
     for k in range(tally.longest):
         for j in range(LANES):
             present = <int>k < tally.lengths[j]
             deviation[j] += tally.deviation[k][j] if present else <float>0
             separation[j] += <float>1 / gaps.pull[k][j] if present else <float>0
             apart[j] += <float>1 / sqrtf(gaps.nearest[k][j]) if present else <float>0
-            lightest[j] = lesser(tally.mass[k][j] if present else <float>INFINITY, lightest[j])
             overlap[j] += gaps.overlap[k][j]
             nearest[j] = greater(gaps.nearest[k][j], nearest[j])
         for dim in range(dims):
@@ -115,7 +113,6 @@ cdef inline void score_centres(
         costs[<int>CS][j] = tally.width[j] / apart[j]
         costs[<int>INDEX_I][j] = step * step / gaps.furthest[j]  # 1 / I²
         costs[<int>K][j] = count
-        tally.lightest[j] = lightest[j]
 
 
 cdef inline void score_pairs(

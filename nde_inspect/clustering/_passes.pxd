@@ -15,7 +15,6 @@ cdef struct Tally:  # weighted sums over the points for a batch of children, one
     float[LANES] jm
     float[LANES] reach  # D to the own centre
     float[LANES] width  # D to the furthest point of the own cluster, over that cluster's mass
-    float[LANES] lightest  # the least mass of a cluster
     float[MOST][LANES] mass
     float[MOST][LANES] deviation  # D² to the own centre
     float[MOST][LANES] likeness  # ½ + ½ cos to the own centre
