@@ -16,7 +16,7 @@ from firmware_bridge.virtual.scene import random_scene
 from nde_inspect import Measurement, load_config, measure, read_scan
 from nde_inspect.comparing import otsu
 
-FIRST_SEED = 7_000_000  # no threshold was chosen on these scenes
+FIRST_SEED = 8_000_000  # no threshold was chosen on these scenes
 METHODS = {"VMOGA": None, "Otsu": otsu}
 WORST_CM2, WORST_HEALTHY_CM2 = 0.25, 0.10
 

@@ -81,7 +81,7 @@ def find_front(
     strip = profile.strip
     surround = profile.levels_of(beside)
     step = _front_step(profile, surround)
-    profile, ink = erased(profile, step.at_mm if step else strip.insert_end_mm)
+    profile, ink = erased(profile, step or Step(strip.insert_end_mm, np.inf))
     levels = _levels(profile, step)
     region = find_region(profile, levels, classify, window_mm)
     damaged, healthy = _damaged_level(profile, region.ends_mm, levels), levels[1]

@@ -8,7 +8,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from nde_inspect.delamination.steps import Profile
+from nde_inspect.delamination.steps import Profile, Step
 from nde_inspect.delamination.strip import Floats, Strip, local_mean, middle, scatter
 
 THIN_MM = 3.5  # a line is narrower than this, blur included
@@ -17,22 +17,23 @@ REACH_MM = 5.0  # a pen line further than this from the front does it no harm
 PEN_SLOPES = np.linspace(-0.06, 0.06, 13)  # mm along for each mm across
 WIRE_SLOPES = np.tan(np.radians(np.arange(-56, 57, 4)))  # a steeper wire spoils few rows
 LEAST_DEPTH = 0.08  # of the light: the weave leaves fainter lines
+MATTERS = 0.25  # of a front's step: a line so deep can move it, however faint both are
 CLEAR_SHARE = 0.7  # a line shows in full only where the front is not on it, so its depth is this quantile
 WIRE_MM = 0.9  # is hidden on each side of a wire's middle
 
 
-def erased(profile: Profile, at_mm: float) -> tuple[Profile, Floats]:
+def erased(profile: Profile, step: Step) -> tuple[Profile, Floats]:
     """The profile without a pen line near a step, which would join the region; and the light that it took.
 
     Beside the insert, a young delamination may look like a line, so that is left to the tracing.
     """
     strip, sign = profile.strip, 1 if profile.strip.darker else -1
-    span_mm = (max(at_mm - REACH_MM, strip.insert_end_mm + THIN_MM), at_mm + REACH_MM)
-    depth = pen_line(strip, np.exp(sign * profile.levels), span_mm)
+    span_mm = (max(step.at_mm - REACH_MM, strip.insert_end_mm + THIN_MM), step.at_mm + REACH_MM)
+    depth = pen_line(strip, np.exp(sign * profile.levels), span_mm, min(LEAST_DEPTH, MATTERS * step.height))
     return replace(profile, levels=profile.levels - sign * np.log1p(-depth)), depth
 
 
-def pen_line(strip: Strip, light: Floats, span_mm: tuple[float, float]) -> Floats:
+def pen_line(strip: Strip, light: Floats, span_mm: tuple[float, float], least: float = LEAST_DEPTH) -> Floats:
     """The share of the light that a line across the whole width takes from each cell, within a span."""
     columns = strip.columns(*span_mm)
     dips = _dips(strip, local_mean(light, (1, strip.cells(STROKE_MM, 1))))
@@ -42,7 +43,7 @@ def pen_line(strip: Strip, light: Floats, span_mm: tuple[float, float]) -> Float
         best = int(lines.mean(axis=1).max(axis=1).argmax())
         line = lines[best, int(CLEAR_SHARE * lines.shape[1])]
         line = line - middle(line)
-        if line.max() > LEAST_DEPTH + 3 * scatter(line):
+        if line.max() > least + 3 * scatter(line):
             along_mm = _upright(strip, len(light), PEN_SLOPES[best])
             depth[:] = np.interp(along_mm, strip.along_mm[columns], np.maximum(line, 0), 0, 0)
     return depth
