@@ -16,6 +16,7 @@ from calibration.gauge import Gauge, View
 from calibration.picture import Floats, Picture, transform
 
 READING_SIGMA_PX = 0.5  # how well an operator reads a place off the overlay
+FRAME_SIGMA_PX = 0.29  # a frame is cut between pixels, so the gauge's true end lies anywhere within one
 GLUE_MM = 1.5  # how far glue spreads from a PZT
 MAX_KEYSTONE = 0.045  # seen so much askew, the middle of the standard gauge is about 1 mm out
 STEP_RATIO_TOLERANCE = 0.04  # half a millimetre at each edge of the standard coupon
@@ -189,7 +190,7 @@ def _given_gauge(picture: Picture, edges: tuple[Line, Line], layout: Layout) -> 
         width_mm = float(rows * picture.block[1] * layout.mm_per_px * along_mm / gap_mm)
     assert gap_mm is not None and width_mm is not None
     gauge = Gauge.between(picture, edges, ends, gap_mm, width_mm)
-    sigma_mm = 0.0 if layout.ends_px is None else READING_SIGMA_PX * gauge.step_mm[0]
+    sigma_mm = (FRAME_SIGMA_PX if layout.ends_px is None else READING_SIGMA_PX) * gauge.step_mm[0]
     return _checked(replace(gauge, end_sigmas_mm=(sigma_mm, sigma_mm)))
 
 

@@ -11,7 +11,7 @@ from firmware_bridge.virtual.optics import render
 from firmware_bridge.virtual.scene import Scene, random_scene
 from nde_inspect import measure, read_scan
 from nde_inspect.config import parse_config
-from nde_inspect.planning.layout import plan_for
+from nde_inspect.planning.layout import Layout
 from nde_inspect.results import Scan, SettingsError
 
 # The gauge lies between columns 40 and 240 and rows 12 and 62, and the front near column 100.
@@ -232,7 +232,9 @@ def test_with_a_fixed_scale_the_frame_is_the_gauge(turn):
 
 
 def planned(before, now):
-    plan = plan_for(measured(before).landmarks, before.step_mm)
+    layout = Layout.of(measured(before).landmarks, before.step_mm)
+    ends = (layout.crossing(layout.station(end)) | layout.pzt_box(end) for end in (0, 1))
+    plan = np.logical_or(*ends) | layout.spine() | layout.band()
     assert plan.mean() < 0.15
     return measured(now, np.where(plan, render(now), np.nan))
 

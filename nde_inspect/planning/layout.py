@@ -144,12 +144,3 @@ class Layout:
     def _lines(coordinate: Floats, at: Floats | float, step_mm: float, count: int) -> Plan:
         offset = np.rint(coordinate / step_mm) - np.rint(at / step_mm)
         return np.asarray((offset >= 0) & (offset < count))
-
-
-def plan_for(marks: Landmarks, step_mm: tuple[float, float]) -> Plan:
-    """The least that measures a coupon which is where `marks` saw it; every point if they do not tell."""
-    layout = Layout.of(marks, step_mm)
-    if layout is None:
-        return np.ones(marks.shape, np.bool_)
-    ends = (layout.crossing(layout.station(end)) | layout.pzt_box(end) for end in (0, 1))
-    return np.logical_or(*ends) | layout.spine() | layout.band()
