@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -145,11 +146,14 @@ def _measure_front(mounting: Mounting, config: Config, classify: Classify) -> Me
     if found.length_mm > 0:
         outline = np.vstack([counted, line(start_mm)[[-1, 0]]])
         landmarks = replace(landmarks, outlines=(polyline(gauge.to_scan(outline)),))
+    # At a fixed scale the width is not given but counted, and that is good to about a pixel.
+    width_error_mm = config.calibration.mm_per_px or 0.0
+    error_mm2 = math.hypot(found.uncertainty_mm * gauge.width_mm, found.length_mm * width_error_mm)
     return _result(
         gauge,
         (*mounting.doubts, *found.doubts),
         found.length_mm * gauge.width_mm / 100,
-        uncertainty_cm2=found.uncertainty_mm * gauge.width_mm / 100,
+        uncertainty_cm2=error_mm2 / 100,
         clusters=found.clusters,
         past_gauge=found.past_gauge,
         front_mm=polyline((counted - (start_mm, 0))[:, ::-1]),
