@@ -233,7 +233,8 @@ def test_with_a_fixed_scale_the_frame_is_the_gauge(turn):
 
 def test_with_a_fixed_scale_the_interval_allows_for_a_crop_that_is_a_row_out():
     result = measure(render(NO_PZTS)[13:62, 40:240], {"calibration": {"mm_per_px": 0.5}})
-    assert 0.1 < SCENE.area_cm2 - result.area_cm2 < result.uncertainty_cm2
+    a_row_cm2 = SCENE.length_mm * 0.5 / 100
+    assert abs(SCENE.area_cm2 - result.area_cm2) < a_row_cm2 < result.uncertainty_cm2
 
 
 def planned(before, now):
