@@ -24,7 +24,8 @@ CROSSINGS_IN_DOUBT = 6
 MAX_OVERLOADS = 5  # more are no stray spikes
 FULL_TRIES = 2  # while the coupon moves during them
 # The steps do not change, so a scale that does means a misplaced PZT (along) or edge (across).
-SCALE_TOLERANCES = 0.005, 0.025
+# Against a saturated surround each edge shows only to most of a step, some 3 % of the width for both.
+SCALE_TOLERANCES = 0.005, 0.035
 MOVED = "the coupon moved, or the light changed, during the scan"
 
 
