@@ -27,7 +27,7 @@ DAMAGE: Colour = (20, 90, 240)
 PZT: Colour = (235, 190, 70)
 GAUGE: Colour = (110, 185, 0)
 INSERT: Colour = (0, 210, 250)
-UNREAD: Colour = (175, 105, 135)
+UNREAD: Colour = (215, 175, 190)
 STATUS: dict[str, Colour] = {"ok": (70, 125, 0), "suspect": (0, 110, 190), "rejected": (35, 35, 200)}
 TINT = 0.16  # of the damage's colour over the scan
 
@@ -95,7 +95,7 @@ def _grey_view(pixels: NDArray[Any], width: int, height: int) -> tuple[Picture, 
     pixels = pixels[(down - 1) // 2 :: down, (along - 1) // 2 :: along]
     with np.errstate(over="ignore", invalid="ignore"):
         values = pixels.astype(np.float32)
-        unread = ~np.isfinite(values)
+        unread = np.isnan(values)  # infinity was read: it is over range, and shows white
         black, white = _levels(values)
         values[unread] = black
         grey = np.clip((values - black) * (255 / (white - black)), 0, 255).astype(np.uint8)
@@ -116,10 +116,8 @@ def _levels(values: NDArray[np.float32]) -> tuple[float, float]:
     if not sample.size:
         return 0.0, 1.0
     black, top = float(np.percentile(sample, 0.3)), float(sample.max())
-    if top == black:
-        return min(
-            top, 0.0
-        ), top if top > 0 else top + 1  # a blank frame: black if it reads nothing, else white
+    if top == black:  # a blank frame: black if it reads nothing, else white
+        return min(top, 0.0), top if top > 0 else top + 1
     bright = float(np.percentile(sample[sample < top], 92))
     return black, min(top, black + 1.3 * (bright - black)) if bright > black else top
 

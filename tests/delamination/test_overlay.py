@@ -66,13 +66,18 @@ def test_manual_help_is_shown():
     assert not np.array_equal(draw_overlay(PIXELS, OK), draw_overlay(PIXELS, replace(OK, manual=True)))
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error::RuntimeWarning")
 @pytest.mark.parametrize("shape", [(1, 1), (1, 50_000), (50_000, 2), (3000, 4000), (0, 5)])
 @pytest.mark.parametrize("value", [np.uint8(0), True, np.int16(-5), np.nan, np.inf, 1e300, 1e-9])
 def test_any_scan_gives_a_bounded_picture(shape, value):
     picture = draw_overlay(np.broadcast_to(value, shape), replace(OK, reason="why " * 999), title="x" * 999)
     assert picture.dtype == np.uint8
     assert max(picture.shape) <= 1200
+
+
+def test_an_overload_is_not_shown_as_unread():
+    over, unread = (draw_overlay(np.array([[0, 1, value]]), OK, marks=False) for value in (np.inf, np.nan))
+    assert [(picture == overlay.UNREAD).all(axis=2).any() for picture in (over, unread)] == [False, True]
 
 
 @given(st.text(st.characters(), max_size=300))

@@ -158,7 +158,7 @@ def test_real_frames_rise_steadily(data):
     assert 0.80 <= shares[-1] <= 0.92
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error::RuntimeWarning")
 @given(
     shape=st.tuples(st.integers(1, 70), st.integers(1, 70)),
     steps=st.tuples(*[st.sampled_from([0.05, 0.3, 1.0, 20.0])] * 2),

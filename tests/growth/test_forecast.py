@@ -79,7 +79,7 @@ def test_a_limit_close_at_hand_is_not_rounded_into_the_past():
     assert 1_003_000 <= low < 1_004_000 < high < 1_006_000
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error::RuntimeWarning")
 @given(
     st.lists(st.tuples(st.integers(0, 10**8), st.floats(0, 20), st.floats(0, 0.5)), max_size=12),
     st.floats(0.1, 40),

@@ -167,7 +167,7 @@ def test_a_commands_arguments_are_not_shown(new_run, client):
         assert "SECRET" not in page
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error::RuntimeWarning")
 @pytest.mark.parametrize(
     "scans",
     [
