@@ -8,25 +8,28 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from nde_inspect.results import SettingsError
+from nde_inspect.results import RunError, SettingsError
 
 if TYPE_CHECKING:
     from nde_inspect.config import Config
 
 
-def _run_folder(given: Path) -> Path:
+def run_folder(given: Path) -> Path:
     """A run's folder, from itself or from the settings file that names it."""
-    if not (given.is_file() and given.suffix.lower() in (".yaml", ".yml")):
+    if not given.is_file():
         return given
     from nde_inspect.config import load_config
+    from nde_inspect.record import is_run
 
     if (output := load_config(given).output) is None:
-        raise SettingsError(f"{given}: has no `output`, so it names no run. Give the run's folder.")
+        raise SettingsError(f"{given}: output: is missing, so the file names no run.")
+    if not is_run(output):
+        raise RunError(f"{output}: the run has not been started. Start it with `nde-inspect run {given}`.")
     return output
 
 
 RunArgument = Annotated[
-    Path, typer.Argument(metavar="RUN", callback=_run_folder, help="The run folder, or its settings file.")
+    Path, typer.Argument(metavar="RUN", callback=run_folder, help="The run folder, or its settings file.")
 ]
 
 

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from nde_inspect.cli.inputs import RunArgument, run_folder
 from nde_inspect.cli.output import print_rows
 from nde_inspect.results import SettingsError
 
@@ -15,7 +16,6 @@ service = typer.Typer(help="Write the systemd units, and do their chores.", no_a
 app.add_typer(service, name="service")
 
 ConfigArgument = Annotated[Path, typer.Argument(metavar="CONFIG", help="The settings file.")]
-RunArgument = Annotated[Path, typer.Argument(metavar="RUN", help="The run folder, or its settings file.")]
 
 
 @app.command()
@@ -88,21 +88,20 @@ def run(config_path: ConfigArgument) -> None:
 
 @app.command()
 def status(
-    given: RunArgument, as_json: Annotated[bool, typer.Option("--json", help="One JSON object.")] = False
+    folder: RunArgument, as_json: Annotated[bool, typer.Option("--json", help="One JSON object.")] = False
 ) -> None:
     """Show how the daemon is, the latest scan, and any alarms."""
-    from nde_inspect.daemon.control import run_folder
     from nde_inspect.daemon.status import as_text, status_of
     from nde_inspect.record import Run
 
-    with Run(run_folder(given)) as opened:
+    with Run(folder) as opened:
         found = status_of(opened)
     print(json.dumps(found) if as_json else as_text(found))
 
 
 @app.command()
 def scan(
-    given: RunArgument,
+    folder: RunArgument,
     cycle: Annotated[str | None, typer.Option(metavar="N", help="The frame's count, such as 20K.")] = None,
     wait: Annotated[bool, typer.Option(help="Wait for the scan, and print its result.")] = True,
 ) -> None:
@@ -118,7 +117,7 @@ def scan(
     from nde_inspect.sources.numbers import parse_count
 
     count = None if cycle is None else parse_count(cycle)
-    with Run(control.run_folder(given), write=True) as opened:
+    with Run(folder, write=True) as opened:
         request = control.request_scan(opened, count)
         if run_config(opened).source.kind == "folder":
             print(f"The next file in the watched folder will be logged at cycle {count:,}.")
@@ -131,37 +130,39 @@ def scan(
 
 
 @app.command()
-def pause(given: RunArgument) -> None:
+def pause(folder: RunArgument) -> None:
     """Park the stage, with the laser off, until `resume`. Returns once that has taken effect."""
     from nde_inspect.daemon import control
     from nde_inspect.record import Run
 
-    with Run(control.run_folder(given), write=True) as opened:
+    with Run(folder, write=True) as opened:
         print(control.pause(opened))
 
 
 @app.command()
-def resume(given: RunArgument) -> None:
+def resume(folder: RunArgument) -> None:
     """Go on after `pause`, and release a frame that is kept on hold."""
     from nde_inspect.daemon import control
     from nde_inspect.record import Run
 
-    with Run(control.run_folder(given), write=True) as opened:
+    with Run(folder, write=True) as opened:
         print(control.resume(opened))
 
 
 @app.command()
-def finish(given: RunArgument) -> None:
+def finish(folder: RunArgument) -> None:
     """Close the run after the scan in hand, and write the final report. It then takes no more scans."""
     from nde_inspect.daemon import control
     from nde_inspect.record import Run
 
-    with Run(control.run_folder(given), write=True) as opened:
+    with Run(folder, write=True) as opened:
         print(f"The run is finished. Report: {control.finish(opened)}")
 
 
 @app.command()
-def test_alarm(given: RunArgument) -> None:
+def test_alarm(
+    given: Annotated[Path, typer.Argument(metavar="RUN", help="The run folder, or its settings file.")],
+) -> None:
     """Send a test alarm to alarms.command, through the daemon if it is running."""
     from nde_inspect.config import load_config
     from nde_inspect.daemon import control
@@ -171,7 +172,7 @@ def test_alarm(given: RunArgument) -> None:
     if given.is_file() and not ((config := load_config(given)).output and is_locked(config.output)):
         print(control.send_test_alarm(config, None))
         return
-    with Run(control.run_folder(given), write=True) as opened:
+    with Run(run_folder(given), write=True) as opened:
         print(control.send_test_alarm(run_config(opened), opened))
 
 
@@ -212,6 +213,5 @@ def failed(config_path: ConfigArgument) -> None:
 def serve(config_path: ConfigArgument, port: Annotated[int, typer.Option(metavar="N")] = 8080) -> None:
     """Serve the live page of the run that the settings name."""
     from nde_inspect.cli import reporting
-    from nde_inspect.daemon.control import run_folder
 
     reporting.serve(run_folder(config_path), port=port)

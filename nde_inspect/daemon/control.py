@@ -7,11 +7,11 @@ from pathlib import Path
 
 from firmware_bridge.errors import RigError
 from firmware_bridge.scanner import laser_off
-from nde_inspect.config import Config, load_config
+from nde_inspect.config import Config
 from nde_inspect.daemon.courier import DELIVERED, dispatch
 from nde_inspect.daemon.source import FINISH, HOLD, PAUSE, RESUME, SCAN, STORED
 from nde_inspect.daemon.status import in_a_line
-from nde_inspect.record import Row, Run, is_locked, is_run, locked
+from nde_inspect.record import Row, Run, is_locked, locked
 from nde_inspect.results import RunError, SettingsError
 from nde_inspect.runs import publish, run_config
 
@@ -21,17 +21,6 @@ POLL_S = 0.05
 SAY_EVERY_S = 5.0
 ANSWER_S = 300.0  # longer than homing, or a park at the slowest feed
 TEST = {"message": "This is a test alarm. Nothing is wrong."}
-
-
-def run_folder(given: Path) -> Path:
-    """A run's folder, named by itself or by its settings file."""
-    if not given.is_file():
-        return given
-    if (output := load_config(given).output) is None:
-        raise SettingsError(f"{given}: output: is missing, so the file names no run.")
-    if not is_run(output):
-        raise RunError(f"{output}: the run has not been started. Start it with `nde-inspect run {given}`.")
-    return output
 
 
 def request_scan(run: Run, cycle: int | None) -> int:
